@@ -21,14 +21,6 @@ struct Row {
     samples: Vec<(&'static System, f64)>,
 }
 
-/// How netcore compares in one row.
-struct Standing {
-    /// The rival's name, and how many times better netcore is.
-    lead: Option<(&'static str, f64)>,
-    /// How many times better the floor is.
-    floor_lead: Option<f64>,
-}
-
 impl Results {
     pub fn new(systems: &[&'static System]) -> Self {
         Self { systems: systems.to_vec(), rows: Vec::new(), failures: Vec::new() }
@@ -76,7 +68,8 @@ impl Row {
         Some(if self.metric.more_is_better { ratio } else { ratio.recip() })
     }
 
-    fn standing(&self) -> Standing {
+    /// The rival's name, and how many times better netcore is.
+    fn lead_over_rival(&self) -> Option<(&'static str, f64)> {
         let rivals =
             self.samples.iter().map(|&(system, _)| system).filter(|system| match self.metric.rival {
                 Rival::Best => system.is_peer(),
@@ -84,16 +77,16 @@ impl Row {
                 Rival::Named(name) => system.name == name,
             });
         let leads = rivals.filter_map(|rival| Some((rival.name, self.lead(SUBJECT, rival.name)?)));
-        Standing { lead: leads.min_by(|a, b| a.1.total_cmp(&b.1)), floor_lead: self.lead(FLOOR, SUBJECT) }
+        leads.min_by(|a, b| a.1.total_cmp(&b.1))
     }
 
     /// netcore's lead over its rival, the target, and its distance from the floor, where known.
     fn verdicts(&self) -> [Option<String>; 3] {
-        let (Standing { lead, floor_lead }, target) = (self.standing(), self.metric.target);
+        let (lead, target) = (self.lead_over_rival(), self.metric.target);
         [
             lead.map(|(rival, lead)| format!("{lead:.2}x {rival}")),
             lead.map(|(_, lead)| format!("{target}x {}", if lead >= target { "met" } else { "missed" })),
-            floor_lead.map(|lead| format!("{lead:.2}x")),
+            self.lead(FLOOR, SUBJECT).map(|lead| format!("{lead:.2}x")),
         ]
     }
 }
@@ -102,4 +95,26 @@ impl Row {
 fn rounded(value: f64) -> String {
     let decimals = [10.0, 100.0].into_iter().filter(|&limit| value < limit).count();
     format!("{value:.decimals$}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::workloads::Workload;
+
+    static NETCORE: System = System { name: SUBJECT, encrypted: true, run: |_| Ok(()) };
+
+    fn verdicts(workload: &str) -> [String; 3] {
+        let others = [("renet", 12.0), ("enet", 6.0), ("quinn", 24.0), (FLOOR, 2.0)];
+        let mut samples = others.map(|(name, value)| (System::named(name).unwrap(), value)).to_vec();
+        samples.extend([100.0, 3.0, 1.0, 5.0].map(|value| (&NETCORE, value)));
+        Row { metric: &Workload::named(workload).unwrap().metric, samples }.verdicts().map(Option::unwrap)
+    }
+
+    #[test]
+    fn the_median_is_held_against_the_right_peer() {
+        assert_eq!(verdicts("tick"), ["1.50x enet", "2x missed", "2.00x"]);
+        assert_eq!(verdicts("idle"), ["3.00x renet", "2.5x met", "2.00x"]);
+        assert_eq!(verdicts("bulk"), ["0.17x quinn", "1.25x missed", "0.50x"]);
+    }
 }

@@ -51,3 +51,22 @@ fn split(stream: &[u8]) -> Option<(&[u8], &[u8])> {
         (&length, rest) => rest.split_at_checked(length.into()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn messages_survive_any_cut() {
+        let sent = [1, 254, 255, 256, 3000, 7].map(|length| vec![length as u8; length]);
+        let mut stream = Vec::new();
+        sent.iter().for_each(|message| put(&mut stream, message));
+        for cut in [1, 2, 3, 255, 1432, stream.len()] {
+            let (mut reassembler, mut received) = (Reassembler::default(), Vec::new());
+            for chunk in stream.chunks(cut) {
+                reassembler.feed(chunk, |message| received.push(message.to_vec()));
+            }
+            assert_eq!(received, sent);
+        }
+    }
+}

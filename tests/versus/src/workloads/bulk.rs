@@ -4,7 +4,7 @@
 //! and the server stays a fixed number of messages ahead of the receipts.
 
 use super::message::{Checker, HEADER, Pattern, Writer};
-use super::run::{BLOCK, Figure, Run, outlast_clients, sleep_until, turn};
+use super::run::{BLOCK, Figure, Run, complete, outlast_clients, sleep_until, turn};
 use crate::systems::api::{Client, Delivery, Handler, Server};
 
 pub fn serve(server: &mut impl Server, run: &Run) -> Figure {
@@ -12,7 +12,7 @@ pub fn serve(server: &mut impl Server, run: &Run) -> Figure {
     let mut writer = Writer::new(&Pattern::new(params.size), Delivery::Reliable);
     let mut receipts = Checker::new(&Pattern::new(HEADER), 1);
     sleep_until(run.start);
-    run.complete(|| {
+    complete(|| {
         while writer.written < params.messages.min(receipts.received + params.in_flight) {
             server.send(0, Delivery::Reliable, writer.next());
         }
@@ -43,7 +43,7 @@ pub fn load(client: &mut impl Client, run: &Run) -> Figure {
         checker: Checker::new(&Pattern::new(params.size), 1),
         receipts: Writer::new(&Pattern::new(HEADER), Delivery::Reliable),
     };
-    run.complete(|| {
+    complete(|| {
         turn(client, &mut download, BLOCK);
         params.messages - download.checker.received
     })?;

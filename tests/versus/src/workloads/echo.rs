@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::message::{Checker, Mirror, Pattern, Writer};
-use super::run::{BLOCK, Figure, Run, outlast_clients, percentile, sleep_until, turn};
+use super::run::{BLOCK, Figure, Run, complete, outlast_clients, percentile, sleep_until, turn};
 use crate::os::process::cpu_time;
 use crate::systems::api::{Client, Delivery, Handler, Server};
 
@@ -71,7 +71,7 @@ pub fn flood(clients: &mut [impl Client], run: &Run) -> Figure {
             }
         }
     }
-    run.complete(|| {
+    complete(|| {
         let missing = callers.iter_mut().map(|(client, caller)| {
             caller.refill = false;
             turn(*client, caller, Duration::ZERO);
@@ -90,7 +90,7 @@ pub fn ping(client: &mut impl Client, run: &Run) -> Figure {
     while trips.is_empty() || Instant::now() < window.end {
         let sent = Instant::now();
         caller.call(client, run.params.in_flight);
-        run.complete(|| {
+        complete(|| {
             client.poll(&mut caller, BLOCK);
             caller.in_flight()
         })?;

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::message::{Checker, Mirror, Pattern, Writer};
-use super::run::{BLOCK, Figure, Run, outlast_clients, sleep_until, turn};
+use super::run::{BLOCK, Figure, Run, complete, outlast_clients, sleep_until, turn};
 use crate::os::process::resident_kib;
 use crate::systems::api::{Client, Delivery, Server};
 
@@ -27,7 +27,7 @@ pub fn load(clients: &mut [impl Client], run: &Run) -> Figure {
             client.flush();
         }
         for (client, checker) in wave {
-            run.complete(|| {
+            complete(|| {
                 turn(*client, checker, BLOCK);
                 run.params.messages - checker.received
             })?;

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::message::{Checker, Pattern, Silence, Writer};
-use super::run::{Figure, NAP, Run, attend, outlast_clients, percentile};
+use super::run::{Figure, NAP, Run, attend, complete, outlast_clients, percentile};
 use crate::systems::api::{Client, Delivery, Handler, Server};
 
 pub const RATE: usize = 60;
@@ -49,7 +49,7 @@ pub fn load(clients: &mut [impl Client], run: &Run) -> Figure {
         .collect();
     let expected = (run.ticks(RATE).end + TRAILING_TICKS) * run.params.messages;
     let mut tick = 0.5;
-    run.complete(|| {
+    complete(|| {
         thread::sleep(NAP);
         players.iter_mut().for_each(|(client, stopwatch)| client.poll(stopwatch, Duration::ZERO));
         if run.due(tick, RATE) <= Instant::now() {

@@ -44,20 +44,20 @@ impl Run {
     pub fn due(&self, tick: f64, rate: usize) -> Instant {
         self.start + Duration::from_secs_f64(tick / rate as f64)
     }
+}
 
-    /// Repeats `step`, which returns how many messages are missing, until none is.
-    pub fn complete(&self, mut step: impl FnMut() -> usize) -> Result<()> {
-        let (mut missing, mut since) = (step(), Instant::now());
-        while missing > 0 {
-            match step() {
-                same if same == missing => {
-                    ensure!(since.elapsed() < PATIENCE, "{missing} messages never came")
-                }
-                other => (missing, since) = (other, Instant::now()),
+/// Repeats `step`, which returns how many messages are missing, until none is.
+pub fn complete(mut step: impl FnMut() -> usize) -> Result<()> {
+    let (mut missing, mut since) = (step(), Instant::now());
+    while missing > 0 {
+        match step() {
+            same if same == missing => {
+                ensure!(since.elapsed() < PATIENCE, "{missing} messages never came")
             }
+            other => (missing, since) = (other, Instant::now()),
         }
-        Ok(())
     }
+    Ok(())
 }
 
 pub fn sleep_until(time: Instant) {

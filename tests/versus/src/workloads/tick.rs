@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::message::{Checker, Pattern, Writer};
-use super::run::{Figure, NAP, Run, attend, outlast_clients, sleep_until, turn};
+use super::run::{Figure, NAP, Run, attend, complete, outlast_clients, sleep_until, turn};
 use crate::os::process::cpu_time;
 use crate::systems::api::{Client, Delivery, Server};
 
@@ -47,7 +47,7 @@ impl Tick {
         warn_if_late("server", run);
 
         outlast_clients(server, &mut inputs);
-        run.complete(|| {
+        complete(|| {
             turn(server, &mut inputs, NAP);
             params.clients * measured.end - inputs.received
         })?;
@@ -75,7 +75,7 @@ impl Tick {
         warn_if_late("load generator", run);
 
         let expected = ticks * (params.messages + self.reliable);
-        run.complete(|| {
+        complete(|| {
             let missing = players.iter_mut().map(|(client, checker, _)| {
                 turn(*client, checker, Duration::ZERO);
                 expected - checker.received
