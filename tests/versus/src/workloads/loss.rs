@@ -16,7 +16,7 @@ const TRAILING_TICKS: usize = 30;
 pub fn serve(server: &mut impl Server, run: &Run) -> Figure {
     let mut writer = Writer::new(&Pattern::new(run.params.size), Delivery::Reliable);
     for tick in 0..run.ticks(RATE).end + TRAILING_TICKS {
-        attend(server, &mut Silence, run.due(tick as f64, RATE));
+        attend(server, &mut Silence, run.due(tick as f64, RATE), true);
         (0..run.params.messages).for_each(|_| server.broadcast(Delivery::Reliable, writer.next()));
         server.flush();
     }

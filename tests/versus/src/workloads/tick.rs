@@ -25,6 +25,8 @@ impl Tick {
         let mut lanes = [(Delivery::Unreliable, params.messages), (Delivery::Reliable, self.reliable)]
             .map(|(delivery, count)| (delivery, count, Writer::new(&pattern, delivery)));
         let mut inputs = Checker::new(&Pattern::new(INPUT_SIZE), params.clients);
+        // Naps pay only where each gathers more than one input.
+        let naps = (params.clients * RATE) as f64 * NAP.as_secs_f64() > 1.0;
 
         let mut cpu_before = Duration::ZERO;
         for tick in 0..measured.end {
@@ -33,7 +35,7 @@ impl Tick {
             }
             let due = run.due(tick as f64, RATE);
             if self.spread {
-                attend(server, &mut inputs, due);
+                attend(server, &mut inputs, due, naps);
             } else {
                 sleep_until(due);
             }
