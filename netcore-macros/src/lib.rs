@@ -1,0 +1,43 @@
+//! The macros of netcore. Use them through the `netcore` crate.
+
+mod derive;
+mod routing;
+
+use proc_macro::TokenStream;
+
+/// Gives a serde struct or enum an identity and a delivery, so that it can be sent as a call.
+///
+/// | In `#[rpc(...)]` | Meaning |
+/// |---|---|
+/// | `unordered` | reliable, but does not wait for earlier calls |
+/// | `unreliable` | sent once |
+/// | `sequenced` | sent once, and dropped if a newer one has arrived |
+/// | `channel = 1` | from 0 to 7; reliable calls wait only for their own channel |
+/// | `name = "Chat"`, `id = 7` | the identity, in place of the type's name |
+/// | `reply = Type` | makes it a request |
+/// | `keep_last = 50` | how many of its calls each buffer keeps |
+/// | `key`, on a field | a buffered call replaces the one with the same key |
+/// | `codec = Type` | a `netcore::codec::Codec` in place of bincode |
+#[proc_macro_derive(Rpc, attributes(rpc))]
+pub fn derive_rpc(input: TokenStream) -> TokenStream {
+    syn::parse(input).and_then(derive::expand).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Routes calls to the marked methods of an `impl ServerCallbacks` or `impl ClientCallbacks`.
+///
+/// | Mark | Arguments after `&mut self` and the net | Returns |
+/// |---|---|---|
+/// | `#[rpc]` | the message | nothing, or a request's reply |
+/// | `#[rpc]` | a request and a `Responder` | nothing |
+/// | `#[reply]` | a `Reply<YourRequest>` | nothing |
+/// | `#[relay]` | a `Target` and `&` or `&mut` the message | whether it goes on |
+///
+/// Any of them may return a `Result` of that instead. Right after the net, any may take the sender
+/// (`PlayerId` on a server, `Option<PlayerId>` on a client) and the send `Time`.
+///
+/// Handlers can also live in inherent impls: name each one, as in `#[netcore::rpcs(chat)]`, and list
+/// the names on the callbacks' impl, as in `#[netcore::rpcs(chat, trade)]`.
+#[proc_macro_attribute]
+pub fn rpcs(names: TokenStream, item: TokenStream) -> TokenStream {
+    routing::expand(names.into(), item.into()).into()
+}

@@ -1,0 +1,67 @@
+use serde::Deserialize;
+
+use super::{BufferedRpc, ClientConfig, ClientNet};
+use crate::rpc::{Call, RpcError};
+use crate::{ConnectFailure, DisconnectReason, GroupId, Result, Role, Security, codec};
+
+/// What a game's client does. Every method has a default.
+///
+/// Callbacks run on the thread that polls, one at a time, and may call anything on `net`.
+/// Each attempt ends in one failure, or in one connected and one disconnected callback.
+#[allow(unused_variables)]
+pub trait ClientCallbacks {
+    /// Runs at the start of each attempt, before its first packet. Changes to `config` take effect.
+    fn on_pre_start_network(&mut self, role: Role, config: &mut ClientConfig) {}
+
+    /// The server has approved this client.
+    fn on_connected_to_server(&mut self, net: &ClientNet, approval: ApprovalData<'_>) {}
+
+    /// The attempt is over without a connection. The default logs the reason.
+    fn on_failed_to_connect(&mut self, net: &ClientNet, reason: ConnectFailure) {
+        log::warn!("cannot connect: {reason}");
+    }
+
+    /// The connection is encrypted, as it has been since before the login.
+    fn on_security_initialized(&mut self, net: &ClientNet, security: Security) {}
+
+    /// Shows a whole buffer, even an empty one, before any of it runs: the server's on joining, and a
+    /// group's on being added to it.
+    ///
+    /// What stays in `rpcs` runs next, in order. Take an entry out to drop it, to keep it for later
+    /// or to [`run`](BufferedRpc::run) it now.
+    fn on_pre_buffered_rpcs(&mut self, net: &ClientNet, group: Option<GroupId>, rpcs: &mut Vec<BufferedRpc>) {
+    }
+
+    /// The connection is over.
+    fn on_disconnected_from_server(&mut self, net: &ClientNet, reason: DisconnectReason) {}
+
+    /// A call from the server could not be handled. The default logs it.
+    fn on_rpc_error(&mut self, net: &ClientNet, error: &RpcError) {
+        log::log!(error.level, "{error}");
+    }
+
+    /// Offers a call to the game's handlers. `#[netcore::rpcs]` writes this method.
+    fn route_rpc(&mut self, net: &ClientNet, call: &mut Call<'_, ClientNet>) {}
+}
+
+/// A client with every default.
+impl ClientCallbacks for () {}
+
+/// What the server approved this client with.
+#[derive(Clone, Copy, Debug)]
+pub struct ApprovalData<'a> {
+    pub(super) bytes: &'a [u8],
+    pub(super) max_depth: usize,
+}
+
+impl<'a> ApprovalData<'a> {
+    /// Whether the server approved without any data.
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
+    /// The data, as the type that the server gave to `approve_with`.
+    pub fn read<T: Deserialize<'a>>(&self) -> Result<T> {
+        Ok(codec::decode_value(self.bytes, self.max_depth)?)
+    }
+}

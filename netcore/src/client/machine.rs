@@ -1,0 +1,107 @@
+use std::collections::VecDeque;
+use std::io::ErrorKind;
+
+use crate::driver::{Address, Machine};
+use crate::link::{Arrival, Route};
+use crate::rpc::Session;
+use crate::transport::Frames;
+use crate::{DisconnectReason, Time};
+
+/// A client's attempts: the one that has the network, and those that wait for it to end.
+pub(crate) struct Sessions {
+    pub current: Session,
+    pub queued: VecDeque<(Address, Session)>,
+    /// Where the newest attempt goes.
+    pub address: Address,
+    /// Something may have been queued since the last transmission.
+    dirty: bool,
+    /// The last reading of the server's clock, which the next may not be below.
+    pub server_time: Time,
+}
+
+impl Sessions {
+    pub fn new(address: Address, current: Session) -> Self {
+        Self { current, queued: VecDeque::new(), address, dirty: true, server_time: Time::ZERO }
+    }
+
+    /// The attempt that the game's calls are meant for.
+    #[inline]
+    pub fn newest(&mut self) -> &mut Session {
+        self.dirty = true;
+        self.queued.back_mut().map_or(&mut self.current, |(_, session)| session)
+    }
+
+    pub fn is_running(&self) -> bool {
+        !self.current.is_over() || !self.queued.is_empty()
+    }
+
+    pub fn disconnect(&mut self, now: Time) {
+        self.newest().attempt.close(now, DisconnectReason::Left);
+    }
+
+    pub fn reconnect(&mut self, now: Time, address: Option<Address>) {
+        self.disconnect(now);
+        let newest = self.newest();
+        let session = Session::new(newest.number + 1, newest.attempt.limits.clone());
+        self.address = address.unwrap_or_else(|| self.address.clone());
+        self.queued.push_back((self.address.clone(), session));
+    }
+
+    /// Gives the network to the next attempt if the last has ended, and returns its address.
+    #[inline]
+    pub fn advance(&mut self) -> Option<Address> {
+        let (address, session) = self.queued.pop_front_if(|_| self.current.is_over())?;
+        (self.current, self.server_time) = (session, Time::ZERO);
+        Some(address)
+    }
+}
+
+impl Machine for Sessions {
+    #[inline]
+    fn handle_frame(&mut self, arrival: Arrival, route: Route, frame: &mut [u8], _: &mut [Frames]) {
+        self.current.attempt.handle_frame(arrival, route, frame);
+    }
+
+    fn handle_send_error(&mut self, carrier: u16, error: ErrorKind) {
+        if let Some(dialer) = &mut self.current.attempt.dialer {
+            dialer.handle_send_error(carrier, error);
+        }
+    }
+
+    #[inline]
+    fn handle_time(&mut self, now: Time) {
+        if let Some(dialer) = &mut self.current.attempt.dialer {
+            dialer.handle_time(now);
+        }
+    }
+
+    #[inline]
+    fn transmit(&mut self, now: Time, out: &mut [Frames]) -> bool {
+        self.dirty = false;
+        self.current.attempt.dialer.as_mut().is_none_or(|dialer| dialer.transmit(now, out))
+    }
+
+    #[inline]
+    fn next_timer(&self) -> Time {
+        let dialer = self.current.attempt.dialer.as_ref();
+        dialer.map_or(Time::NEVER, |dialer| if self.dirty { Time::ZERO } else { dialer.next_timer() })
+    }
+
+    #[inline]
+    fn next_event(&self) -> Time {
+        if self.current.is_over() && !self.queued.is_empty() {
+            Time::ZERO
+        } else {
+            self.current.next_event_at()
+        }
+    }
+
+    fn abandon(&mut self, now: Time) {
+        self.queued.clear();
+        self.disconnect(now);
+    }
+
+    fn is_finished(&self) -> bool {
+        self.current.attempt.link().is_none_or(|link| link.is_finished())
+    }
+}

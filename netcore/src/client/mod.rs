@@ -1,0 +1,74 @@
+//! The client: its configuration, its callbacks and the poll that runs them.
+
+mod buffered;
+mod callbacks;
+mod config;
+mod dispatch;
+mod machine;
+mod net;
+mod start;
+
+use std::time::Duration;
+
+pub use buffered::BufferedRpc;
+pub use callbacks::{ApprovalData, ClientCallbacks};
+pub use config::ClientConfig;
+pub use net::ClientNet;
+
+use self::machine::Sessions;
+use self::start::Lookup;
+use crate::driver::{self, Complaints, Keeper, Runtime};
+use crate::rpc::Letter;
+use crate::{Result, Role, Time};
+
+/// A client, which lives in the game's own loop and is driven by [`Self::poll`].
+///
+/// Dropping it tells the server that it left, without waiting and without callbacks.
+pub struct Client {
+    net: ClientNet,
+    pub(crate) keeper: Keeper<Sessions>,
+    config: ClientConfig,
+    role: Role,
+    runtime: Runtime,
+    lookup: Option<Lookup>,
+    letter: Letter,
+    complaints: Complaints,
+}
+
+impl Client {
+    /// The default configuration, to change and then to `connect`.
+    pub fn builder() -> ClientConfig {
+        ClientConfig::default()
+    }
+
+    /// Sends calls and manages the connection, outside callbacks as inside them.
+    pub fn net(&self) -> &ClientNet {
+        &self.net
+    }
+
+    /// Whether `on_failed_to_connect` or `on_disconnected_from_server` is still to come.
+    pub fn is_running(&self) -> bool {
+        self.net.endpoint().read(Sessions::is_running)
+    }
+
+    /// Waits up to `timeout` for something to happen, runs the callbacks that are due, and sends
+    /// what they queued. It may return early with nothing done.
+    pub fn poll(&mut self, game: &mut (impl ClientCallbacks + ?Sized), timeout: Duration) -> Result<()> {
+        driver::wait(&self.runtime.waker, timeout, || self.until_work())?;
+        self.step(game);
+        Ok(())
+    }
+
+    /// Disconnects and polls until the last callback has run, after which it is safe to exit.
+    pub fn stop(&mut self, game: &mut (impl ClientCallbacks + ?Sized)) -> Result<()> {
+        while self.is_running() {
+            self.net.disconnect();
+            self.poll(game, Duration::MAX)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn until_work(&self) -> Duration {
+        self.net.endpoint().until_work(self.lookup.as_ref().map_or(Time::NEVER, Lookup::due))
+    }
+}

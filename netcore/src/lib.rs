@@ -1,0 +1,82 @@
+//! Multiplayer networking for games: callbacks and typed RPCs over encrypted, reliable UDP.
+//!
+//! A game implements [`ServerCallbacks`] and [`ClientCallbacks`], derives [`Rpc`](macro@Rpc) for its
+//! messages and marks their handlers under [`macro@rpcs`].
+//!
+//! ```no_run
+//! use netcore::prelude::*;
+//! use serde::{Deserialize, Serialize};
+//!
+//! #[derive(Rpc, Serialize, Deserialize)]
+//! #[rpc(keep_last = 50)]
+//! struct Say<'a> { text: &'a str }
+//!
+//! struct Lobby;
+//!
+//! #[netcore::rpcs]
+//! impl ServerCallbacks for Lobby {
+//!     #[rpc]
+//!     fn say(&mut self, net: &ServerNet, from: PlayerId, say: Say<'_>) -> netcore::Result<()> {
+//!         // To everyone now, and to whoever joins later.
+//!         net.rpc_from(from, Target::AllBuffered, &say)
+//!     }
+//! }
+//!
+//! Server::builder().listen("127.0.0.1:7100").run(&mut Lobby)?;
+//! # Ok::<(), netcore::Error>(())
+//! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | run a dedicated or embedded server | [`Server::builder`], then [`ServerNet`] |
+//! | join one | [`Client::builder`], then [`ClientNet`] |
+//! | run a listen server | [`ServerConfig::host`] |
+//! | test a game without sockets | [`sim::Simulator`] |
+//! | try a bad network | [`Conditions`] |
+//! | carry the protocol over something else | [`transport::Transport`] |
+
+// From the top floor down: each uses only those after it.
+pub mod sim;
+
+mod client;
+mod host;
+mod server;
+
+mod driver;
+
+pub mod rpc;
+
+mod lifecycle;
+
+mod link;
+
+pub mod codec;
+pub mod transport;
+
+mod base;
+
+pub use base::error::{Error, Result};
+pub use base::limits::Limits;
+pub use base::rate::Rate;
+pub use base::stats::{DropReason, Drops, Stats};
+pub use base::text::printable;
+pub use base::time::Time;
+pub use client::{ApprovalData, BufferedRpc, Client, ClientCallbacks, ClientConfig, ClientNet};
+pub use host::Host;
+pub use lifecycle::{
+    ConnectFailure, Denial, DisconnectReason, Kick, PlayerId, Role, Security, VersionMismatch,
+};
+pub use link::{Cipher, PublicKey, ServerKey};
+pub use netcore_macros::{Rpc, rpcs};
+pub use rpc::{GroupId, Reply, RequestError, RequestId, Responder, Rpc, RpcError, RpcErrorKind, Target};
+pub use server::{Approval, Server, ServerCallbacks, ServerConfig, ServerNet, Ticket, TimerId};
+pub use transport::Conditions;
+
+/// What most files of a game need.
+pub mod prelude {
+    pub use crate::{
+        Approval, ApprovalData, BufferedRpc, Client, ClientCallbacks, ClientConfig, ClientNet,
+        ConnectFailure, Denial, DisconnectReason, GroupId, Host, PlayerId, Reply, Responder, Role, Rpc,
+        RpcError, Security, Server, ServerCallbacks, ServerConfig, ServerNet, Target, Ticket, Time, TimerId,
+    };
+}

@@ -1,0 +1,223 @@
+//! The client's side of the lifecycle: one attempt, from its first packet to its one ending.
+
+use zeroize::Zeroizing;
+
+use super::control::{Login, password_proof, read_accept};
+use super::{ConnectFailure, DisconnectReason, PlayerId, VersionMismatch};
+use crate::base::entropy::Entropy;
+use crate::link::{
+    Arrival, Connection, DialError, Dialer, Ending, Lane, Payload, Refusal, Route, WIRE_VERSION,
+};
+use crate::{Cipher, Limits, PublicKey, Time};
+
+/// How a client's connection is secured. It is always encrypted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Security {
+    /// Whether the server proved that it holds a pinned key.
+    pub verified: bool,
+    /// The key that it proved, which a client may store and pin next time.
+    pub server_key: PublicKey,
+    /// What seals the packets.
+    pub cipher: Cipher,
+}
+
+/// What a client presents, and whom it believes.
+pub(crate) struct Credentials {
+    pub game_version: u32,
+    pub password: Zeroizing<String>,
+    pub login: Zeroizing<Vec<u8>>,
+    /// With none, any server will do.
+    pub keys: Vec<PublicKey>,
+}
+
+pub(crate) enum Milestone {
+    Connected { approval_data: Vec<u8>, security: Security },
+    Failed(ConnectFailure),
+    Disconnected(DisconnectReason),
+}
+
+enum Stage {
+    Waiting,
+    Dialing(Credentials),
+    LoggingIn {
+        security: Security,
+        deadline: Time,
+    },
+    Connected,
+    /// The outcome is reported once the close has got through, so that the game may then exit.
+    Closing(Milestone),
+    /// The outcome is reported at once.
+    Decided(Milestone),
+    Over,
+}
+
+pub(crate) struct Attempt {
+    stage: Stage,
+    pub dialer: Option<Dialer>,
+    pub limits: Limits,
+    pub player: Option<PlayerId>,
+}
+
+impl Attempt {
+    pub fn new(limits: Limits) -> Self {
+        Self { stage: Stage::Waiting, dialer: None, limits, player: None }
+    }
+
+    pub fn dial(&mut self, now: Time, routes: Vec<Route>, credentials: Credentials, entropy: Entropy) {
+        if self.is_waiting() {
+            self.dialer = Some(Dialer::new(now, routes, &self.limits, entropy));
+            self.stage = Stage::Dialing(credentials);
+        }
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        matches!(self.stage, Stage::Waiting)
+    }
+
+    #[inline]
+    pub fn is_connected(&self) -> bool {
+        matches!(self.stage, Stage::Connected)
+    }
+
+    /// Whether it is connected, or still may be.
+    pub fn is_alive(&self) -> bool {
+        !matches!(self.stage, Stage::Closing(_) | Stage::Decided(_) | Stage::Over)
+    }
+
+    pub fn is_over(&self) -> bool {
+        matches!(self.stage, Stage::Over)
+    }
+
+    #[inline]
+    pub fn link(&self) -> Option<&Connection> {
+        self.dialer.as_ref()?.link()
+    }
+
+    #[inline]
+    pub fn link_mut(&mut self) -> Option<&mut Connection> {
+        Some(&mut self.dialer.as_mut()?.established()?.link)
+    }
+
+    #[inline]
+    pub fn handle_frame(&mut self, arrival: Arrival, route: Route, frame: &mut [u8]) {
+        let Some(dialer) = &mut self.dialer else { return };
+        dialer.handle_frame(arrival, route, frame);
+        let (Stage::Dialing(credentials), Some(server)) = (&self.stage, dialer.established()) else { return };
+        let verified = credentials.keys.contains(&server.key);
+        if !verified && !credentials.keys.is_empty() {
+            server.link.close(arrival.now, &ConnectFailure::Cancelled.to_bytes());
+            return self.stage =
+                Stage::Decided(Milestone::Failed(ConnectFailure::ServerKeyMismatch(server.key)));
+        }
+        let proof = password_proof(&credentials.password, &server.transcript);
+        let login = Login { game_version: credentials.game_version, proof, data: &credentials.login };
+        server.link.send(Lane::CONTROL, arrival.now, Payload::Copied(&login.message()));
+        let security = Security { verified, server_key: server.key, cipher: server.link.cipher() };
+        // The server's own timeout comes first; this one is for a server that never says.
+        let deadline =
+            arrival.now + self.limits.approval_timeout + self.limits.max_stall + self.limits.connect_timeout;
+        self.stage = Stage::LoggingIn { security, deadline };
+    }
+
+    /// Ends an attempt that has not connected.
+    pub fn fail(&mut self, now: Time, failure: ConnectFailure) {
+        if self.is_alive() {
+            self.close_link(now, &failure.to_bytes(), Milestone::Failed(failure));
+        }
+    }
+
+    /// Ends it from this side, whatever stage it is in.
+    pub fn close(&mut self, now: Time, reason: DisconnectReason) {
+        if self.is_connected() {
+            self.close_link(now, &reason.to_bytes(), Milestone::Disconnected(reason));
+        } else {
+            self.fail(now, ConnectFailure::from_bytes(&reason.to_bytes()));
+        }
+    }
+
+    fn close_link(&mut self, now: Time, reason: &[u8], outcome: Milestone) {
+        match self.link_mut() {
+            Some(link) => link.close(now, reason),
+            None => self.dialer = None,
+        }
+        self.stage = Stage::Closing(outcome);
+    }
+
+    /// When [`Self::poll`] next has something to do.
+    pub fn next_event(&self) -> Time {
+        let link = self.link();
+        let (due, otherwise) = match &self.stage {
+            Stage::Waiting | Stage::Over => (false, Time::NEVER),
+            Stage::Dialing(_) => {
+                (self.dialer.as_ref().is_some_and(|dialer| dialer.error().is_some()), Time::NEVER)
+            }
+            Stage::LoggingIn { deadline, .. } => (
+                link.is_some_and(|link| {
+                    link.ending().is_some() || link.readable() & Lane::CONTROL.bit() != 0
+                }),
+                *deadline,
+            ),
+            Stage::Connected => (link.is_some_and(|link| link.ending().is_some()), Time::NEVER),
+            Stage::Closing(_) => (link.is_none_or(Connection::is_finished), Time::NEVER),
+            Stage::Decided(_) => (true, Time::NEVER),
+        };
+        if due { Time::ZERO } else { otherwise }
+    }
+
+    /// While connected, call this only when everything that arrived has been read.
+    pub fn poll(&mut self, now: Time) -> Option<Milestone> {
+        if let Stage::LoggingIn { security, deadline } = self.stage {
+            match self.link_mut()?.read(Lane::CONTROL.bit(), |_, message| Some(read_accept(message.bytes))) {
+                Ok(Some(Ok((player, approval_data)))) => {
+                    (self.stage, self.player) = (Stage::Connected, Some(player));
+                    return Some(Milestone::Connected { approval_data, security });
+                }
+                Ok(None) if deadline <= now => self.fail(now, ConnectFailure::ApprovalTimeout),
+                Ok(None) => {}
+                _ => self.fail(now, ConnectFailure::ProtocolViolation),
+            }
+        }
+        if self.is_alive() {
+            self.notice_ending(now);
+        }
+        if self.next_event() > Time::ZERO || self.is_alive() {
+            return None;
+        }
+        match std::mem::replace(&mut self.stage, Stage::Over) {
+            Stage::Closing(outcome) | Stage::Decided(outcome) => Some(outcome),
+            _ => None,
+        }
+    }
+
+    fn notice_ending(&mut self, now: Time) {
+        let Some(dialer) = &self.dialer else { return };
+        let outcome = match (dialer.link().and_then(Connection::ending), dialer.error(), self.is_connected())
+        {
+            (Some(Ending::Violation), ..) => return self.close(now, DisconnectReason::ProtocolViolation),
+            (Some(Ending::Closed(reason)), _, true) => {
+                Milestone::Disconnected(DisconnectReason::from_bytes(reason))
+            }
+            (Some(Ending::Closed(reason)), _, false) => Milestone::Failed(ConnectFailure::from_bytes(reason)),
+            (Some(Ending::Lost), _, true) => Milestone::Disconnected(DisconnectReason::ConnectionLost),
+            (Some(Ending::Lost), _, false) => Milestone::Failed(ConnectFailure::Timeout),
+            (None, Some(error), _) => Milestone::Failed(error.into()),
+            (None, None, _) => return,
+        };
+        self.stage = Stage::Decided(outcome);
+    }
+}
+
+impl From<DialError> for ConnectFailure {
+    fn from(error: DialError) -> Self {
+        match error {
+            DialError::Timeout => Self::Timeout,
+            DialError::Unreachable(kind) => Self::Unreachable(kind.to_string()),
+            DialError::Refused(Refusal::Busy) => Self::ServerFull,
+            DialError::Refused(Refusal::ShuttingDown) => Self::ServerShutDown,
+            DialError::Refused(Refusal::WireVersion(server)) => {
+                Self::IncompatibleVersion(VersionMismatch::Wire { client: WIRE_VERSION, server })
+            }
+        }
+    }
+}

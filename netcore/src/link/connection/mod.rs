@@ -1,0 +1,275 @@
+//! One established connection: keys and lane state, on whatever route the peer has proved.
+
+mod clock;
+mod closing;
+mod migration;
+mod receive;
+mod transmit;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use self::clock::PeerClock;
+use self::closing::Closing;
+use self::migration::Migration;
+use super::handshake::Session;
+use super::inbound::Inbound;
+use super::outbound::Outbound;
+use super::packets::acks::Received;
+use super::packets::seal::Keys;
+use super::packets::sent::{Cargo, Fate, Sent};
+use super::{Cipher, Lane, Message, Payload, Route, Settings};
+use crate::base::wire::Parsed;
+use crate::{DropReason, Drops, Stats, Time};
+
+/// A connection that has had no data for this long gives back its spare memory.
+const QUIET: u64 = 2_000_000;
+
+/// Why a connection ended without this side closing it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    /// The peer closed it, for the reason in these bytes.
+    Closed(Box<[u8]>),
+    /// The peer fell silent, or no longer knows the connection.
+    Lost,
+    /// The peer broke the protocol. The owner should close the connection.
+    Violation,
+}
+
+pub(crate) struct Connection {
+    settings: Arc<Settings>,
+    id: u64,
+    route: Route,
+    seal: Keys,
+    open: Keys,
+    received: Received,
+    sent: Sent,
+    inbound: Inbound,
+    outbound: Outbound,
+    clock: PeerClock,
+    migration: Migration,
+    closing: Option<Box<Closing>>,
+    /// The peer's close, which takes effect once this many bytes have arrived.
+    peer_close: Option<(u64, Box<[u8]>)>,
+    ending: Option<Ending>,
+    /// A server takes data on no other lane than control until it has accepted the client.
+    lanes_open: bool,
+    /// Packets that may leave whatever the window says, to break a silence.
+    probes: u8,
+    ping_due: bool,
+    paced_until: Time,
+    poll_interval: u64,
+    last_heard: Time,
+    last_sent: Time,
+    shrink_at: Time,
+    bytes_sent: u64,
+    bytes_received: u64,
+    packets_received: u64,
+    pub drops: Drops,
+}
+
+impl Connection {
+    pub(super) fn new(now: Time, settings: Arc<Settings>, route: Route, session: Session) -> Self {
+        Self {
+            id: session.connection,
+            route,
+            seal: Keys::new(session.cipher, session.seal),
+            open: Keys::new(session.cipher, session.open),
+            received: Received::new(),
+            sent: Sent::new(now),
+            inbound: Inbound::new(),
+            outbound: Outbound::new(),
+            clock: PeerClock::default(),
+            migration: Migration::default(),
+            closing: None,
+            peer_close: None,
+            ending: None,
+            lanes_open: !settings.is_server,
+            probes: 0,
+            ping_due: false,
+            paced_until: Time::NEVER,
+            poll_interval: 0,
+            last_heard: now,
+            last_sent: now,
+            shrink_at: Time::NEVER,
+            bytes_sent: 0,
+            bytes_received: 0,
+            packets_received: 0,
+            drops: Drops::default(),
+            settings,
+        }
+    }
+
+    pub fn route(&self) -> Route {
+        self.route
+    }
+
+    pub fn cipher(&self) -> Cipher {
+        self.seal.cipher()
+    }
+
+    pub fn open_lanes(&mut self) {
+        self.lanes_open = true;
+    }
+
+    /// Whether a sealed packet has shown that the peer has the keys.
+    pub fn is_confirmed(&self) -> bool {
+        self.packets_received > 0
+    }
+
+    #[inline]
+    pub fn ending(&self) -> Option<&Ending> {
+        self.ending.as_ref()
+    }
+
+    #[inline]
+    fn is_open(&self) -> bool {
+        self.closing.is_none() && self.ending.is_none()
+    }
+
+    /// Queues whole messages. Nothing is queued once the connection is closing.
+    #[inline]
+    pub fn send(&mut self, lane: Lane, sent_at: Time, payload: Payload<'_>) {
+        if !self.is_open() {
+            return;
+        }
+        if lane == Lane::UNRELIABLE {
+            let dropped = self.outbound.unreliable.push(sent_at, payload);
+            if dropped > 0 {
+                self.drops.add(DropReason::Congested, dropped);
+            }
+        } else {
+            self.outbound.push_reliable(lane, Some(sent_at), payload);
+        }
+    }
+
+    /// Queues messages that bring their own time marks, on the default lane.
+    pub fn send_marked(&mut self, payload: Payload<'_>) {
+        if self.is_open() {
+            self.outbound.push_reliable(Lane::DEFAULT, None, payload);
+        }
+    }
+
+    /// Offers messages of `lanes` to `take` until it returns something. A message that it refuses
+    /// stays, and its lane rests until more arrives or [`Self::recheck`] is called.
+    #[inline]
+    pub fn read<T>(
+        &mut self,
+        lanes: u32,
+        take: impl FnMut(Lane, Message<'_>) -> Option<T>,
+    ) -> Parsed<Option<T>> {
+        self.inbound.read(lanes, &self.settings, take)
+    }
+
+    /// The lanes on which a message may be waiting.
+    #[inline]
+    pub fn readable(&self) -> u32 {
+        self.inbound.readable()
+    }
+
+    pub fn recheck(&mut self) {
+        self.inbound.recheck();
+    }
+
+    #[inline]
+    pub fn backlog(&self) -> usize {
+        self.outbound.backlog()
+    }
+
+    /// Queued bytes that no other connection shares.
+    pub fn queue_memory(&self) -> usize {
+        self.outbound.memory()
+    }
+
+    /// What to add to our clock to get the peer's, in microseconds.
+    #[inline]
+    pub fn clock_offset(&self) -> i64 {
+        self.clock.offset(self.sent.rtt.least.unwrap_or(0))
+    }
+
+    pub fn stats(&self) -> Stats {
+        Stats {
+            rtt: Duration::from_micros(self.sent.rtt.smoothed),
+            jitter: Duration::from_micros(self.sent.rtt.deviation),
+            loss: self.sent.loss,
+            bytes_sent: self.bytes_sent,
+            bytes_received: self.bytes_received,
+            packets_sent: self.sent.next_number(),
+            packets_received: self.packets_received,
+            backlog: self.backlog(),
+            drops: self.drops.clone(),
+        }
+    }
+
+    /// When [`Self::handle_time`] and a transmission are next needed.
+    #[inline]
+    pub fn next_timer(&self) -> Time {
+        if self.is_spent() {
+            return Time::NEVER;
+        }
+        let closing = self.closing.as_ref().map_or(Time::NEVER, |closing| closing.next_timer());
+        let recovery = self.sent.next_timer(self.route.carrier.lossless);
+        let own = self.paced_until.min(self.shrink_at).min(self.idle_at()).min(self.keep_alive_at());
+        own.min(closing).min(recovery).min(self.received.ack_at())
+    }
+
+    pub fn handle_time(&mut self, now: Time) {
+        if self.idle_at() <= now {
+            return self.lose();
+        }
+        self.advance_close(now);
+        let (inbound, outbound, closing) = (&mut self.inbound, &mut self.outbound, &mut self.closing);
+        let settle = |cargo: &Cargo, fate| settle(inbound, outbound, closing, cargo, fate);
+        if self.sent.handle_time(now, self.route.carrier.lossless, settle) {
+            self.probes = 2;
+            self.ping_due = true;
+        }
+        self.ping_due |= self.keep_alive_at() <= now;
+        if self.shrink_at <= now {
+            self.shrink_at = Time::NEVER;
+            self.inbound.shrink();
+            self.outbound.shrink();
+            self.sent.shrink();
+        }
+    }
+
+    #[inline]
+    fn idle_at(&self) -> Time {
+        let unproven = self.settings.is_server && !self.is_confirmed();
+        self.last_heard.plus_micros(if unproven {
+            self.settings.connect_timeout
+        } else {
+            self.settings.idle_timeout
+        })
+    }
+
+    /// The server waits longer, so that a quiet connection costs one ping and its acknowledgement.
+    /// Now and then it pings all the same, to keep its round trip measured.
+    #[inline]
+    fn keep_alive_at(&self) -> Time {
+        let interval = self.settings.keep_alive;
+        match self.settings.is_server {
+            false => self.sent.last_sent_at().plus_micros(interval),
+            true if self.is_confirmed() => self.last_sent.plus_micros(interval.saturating_add(interval / 2)),
+            true => Time::NEVER,
+        }
+    }
+}
+
+/// Passes on the fate of what a packet carried.
+#[inline]
+fn settle(
+    inbound: &mut Inbound,
+    outbound: &mut Outbound,
+    closing: &mut Option<Box<Closing>>,
+    cargo: &Cargo,
+    fate: Fate,
+) {
+    outbound.settle(cargo, fate);
+    if cargo.credit && fate == Fate::Lost {
+        inbound.repeat_credit();
+    }
+    if let Some(closing) = closing.as_mut().filter(|_| cargo.close && fate == Fate::Arrived) {
+        closing.acknowledged = true;
+    }
+}

@@ -1,0 +1,275 @@
+//! A server's connections. Each step costs what is active, not what is connected.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+use std::sync::Arc;
+
+use slab::Slab;
+
+use super::handshake::gate::{Attempt, Gate};
+use super::handshake::{Hello, Refusal};
+use super::packets::seal::Header;
+use super::{Arrival, Connection, Route, ServerKey, Settings};
+use crate::base::Map;
+use crate::base::entropy::Entropy;
+use crate::transport::Frames;
+use crate::{DropReason, Drops, Limits, Time};
+
+/// Where a connection is kept. Slots are reused once they are released.
+pub(crate) type Slot = usize;
+
+struct Entry<T> {
+    link: Connection,
+    /// What the floor above keeps for it, until that releases it.
+    state: Option<T>,
+    id: u64,
+    /// Until the client confirms the keys, its hello may come again.
+    attempt: Option<Box<Attempt>>,
+    timer: Time,
+    in_dirty: bool,
+    in_ready: bool,
+}
+
+pub(crate) struct Listener<T> {
+    entries: Slab<Entry<T>>,
+    by_id: Map<u64, Slot>,
+    gate: Gate,
+    settings: Arc<Settings>,
+    entropy: Entropy,
+    /// Makes the state of a new connection from its handshake's transcript.
+    new_state: fn([u8; 32]) -> T,
+    /// An entry counts only while it equals its connection's `timer`.
+    timers: BinaryHeap<Reverse<(Time, Slot)>>,
+    /// Connections that may have something to send.
+    dirty: VecDeque<Slot>,
+    /// Connections that may have something to read, or have ended.
+    ready: VecDeque<Slot>,
+    /// How many connections there may be.
+    pub capacity: usize,
+    /// What was dropped outside any connection, or on one that is gone.
+    pub drops: Drops,
+}
+
+impl<T> Listener<T> {
+    pub fn new(key: ServerKey, limits: &Limits, mut entropy: Entropy, new_state: fn([u8; 32]) -> T) -> Self {
+        Self {
+            entries: Slab::new(),
+            by_id: Map::default(),
+            gate: Gate::new(key, limits, &mut entropy),
+            settings: Arc::new(Settings::new(limits, true)),
+            entropy,
+            new_state,
+            timers: BinaryHeap::new(),
+            dirty: VecDeque::new(),
+            ready: VecDeque::new(),
+            capacity: limits.pending_connections,
+            drops: Drops::default(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn stop_accepting(&mut self) {
+        self.gate.refusing = Some(Refusal::ShuttingDown);
+    }
+
+    #[inline]
+    pub fn get(&self, slot: Slot) -> Option<(&Connection, &T)> {
+        self.entries.get(slot).and_then(|entry| Some((&entry.link, entry.state.as_ref()?)))
+    }
+
+    /// The connection is looked at in the next transmission.
+    #[inline]
+    pub fn get_mut(&mut self, slot: Slot) -> Option<(&mut Connection, &mut T)> {
+        let entry = self.entries.get_mut(slot)?;
+        enlist(&mut self.dirty, &mut entry.in_dirty, slot);
+        Some((&mut entry.link, entry.state.as_mut()?))
+    }
+
+    /// Every connection, with its state unless it has been released.
+    pub fn iter(&self) -> impl Iterator<Item = (Slot, &Connection, Option<&T>)> {
+        self.entries.iter().map(|(slot, entry)| (slot, &entry.link, entry.state.as_ref()))
+    }
+
+    /// Gives up a slot. Its connection is closed for `reason` if it has not ended, and lingers.
+    pub fn release(&mut self, now: Time, slot: Slot, reason: &[u8]) -> Option<T> {
+        self.get_mut(slot)?.0.close(now, reason);
+        self.entries[slot].state.take()
+    }
+
+    /// Gives up the data that a connection has queued, released or not.
+    pub fn abandon_queue(&mut self, slot: Slot) {
+        if let Some(entry) = self.entries.get_mut(slot) {
+            entry.link.abandon_queue();
+            enlist(&mut self.dirty, &mut entry.in_dirty, slot);
+        }
+    }
+
+    pub fn drops_of(&mut self, slot: Option<Slot>) -> &mut Drops {
+        slot.and_then(|slot| self.entries.get_mut(slot))
+            .map_or(&mut self.drops, |entry| &mut entry.link.drops)
+    }
+
+    pub fn mark_ready(&mut self, slot: Slot) {
+        if let Some(entry) = self.entries.get_mut(slot) {
+            enlist(&mut self.ready, &mut entry.in_ready, slot);
+        }
+    }
+
+    #[inline]
+    pub fn has_ready(&self) -> bool {
+        !self.ready.is_empty()
+    }
+
+    #[inline]
+    pub fn pop_ready(&mut self) -> Option<Slot> {
+        let entries = &mut self.entries;
+        std::iter::from_fn(|| self.ready.pop_front())
+            .find(|&slot| entries.get_mut(slot).is_some_and(|entry| std::mem::take(&mut entry.in_ready)))
+    }
+
+    #[inline]
+    pub fn handle_frame(&mut self, arrival: Arrival, route: Route, packet: &mut [u8], out: &mut [Frames]) {
+        let Some(header) = Header::read(packet, true) else {
+            return self.handle_unsealed(arrival.now, route, packet, out);
+        };
+        let id = header.connection.unwrap_or_default();
+        let Some(&slot) = self.by_id.get(&id) else {
+            self.drops.count(DropReason::UnknownConnection);
+            return answer(route, out, || Some(self.gate.reset(id)));
+        };
+        let entry = &mut self.entries[slot];
+        entry.link.handle_packet(arrival, route, &header, packet, &mut self.entropy);
+        let confirmed =
+            entry.attempt.take_if(|_| entry.link.is_confirmed()).inspect(|attempt| self.gate.forget(attempt));
+        enlist(&mut self.dirty, &mut entry.in_dirty, slot);
+        if entry.link.readable() != 0 || entry.link.ending().is_some() || confirmed.is_some() {
+            enlist(&mut self.ready, &mut entry.in_ready, slot);
+        }
+    }
+
+    fn handle_unsealed(&mut self, now: Time, route: Route, packet: &[u8], out: &mut [Frames]) {
+        let Ok(hello) = Hello::read(packet) else { return self.drops.count(DropReason::Malformed) };
+        let room = self.capacity.saturating_sub(self.entries.len());
+        let packet = self.gate.handle_hello(now, route, hello, room, &mut self.drops);
+        answer(route, out, || packet);
+    }
+
+    #[inline]
+    pub fn next_timer(&self) -> Time {
+        self.timers.peek().map_or(Time::NEVER, |timer| timer.0.0).min(self.gate.next_timer())
+    }
+
+    #[inline]
+    pub fn has_dirty(&self) -> bool {
+        !self.dirty.is_empty()
+    }
+
+    pub fn handle_time(&mut self, now: Time) {
+        while let Some(&Reverse((time, slot))) = self.timers.peek().filter(|timer| timer.0.0 <= now) {
+            self.timers.pop();
+            let Some(entry) = self.entries.get_mut(slot).filter(|entry| entry.timer == time) else {
+                continue;
+            };
+            entry.timer = Time::NEVER;
+            entry.link.handle_time(now);
+            enlist(&mut self.dirty, &mut entry.in_dirty, slot);
+            if entry.link.ending().is_some() {
+                enlist(&mut self.ready, &mut entry.in_ready, slot);
+            }
+        }
+    }
+
+    /// Writes what is due, and returns `false` if `out` filled up first.
+    pub fn transmit(&mut self, now: Time, out: &mut [Frames]) -> bool {
+        while let Some(slot) = self.dirty.pop_front() {
+            let Some(entry) = self.entries.get_mut(slot).filter(|entry| entry.in_dirty) else { continue };
+            if !entry.link.transmit(now, out) {
+                self.dirty.push_back(slot);
+                return false;
+            }
+            entry.in_dirty = false;
+            let timer = entry.link.next_timer();
+            if entry.state.is_none() && entry.link.is_finished() {
+                self.remove(slot);
+            } else if timer < entry.timer {
+                entry.timer = timer;
+                self.timers.push(Reverse((timer, slot)));
+            }
+        }
+        true
+    }
+
+    /// Answers the hellos whose turn has come, unless `out` has packets that should leave first.
+    /// Returns whether it is done.
+    #[inline]
+    pub fn admit(&mut self, now: Time, out: &mut [Frames]) -> bool {
+        if self.gate.next_timer() > now {
+            return true;
+        }
+        let clear = out.iter().all(Frames::is_empty);
+        if clear {
+            self.answer_hellos(now, out);
+        }
+        clear
+    }
+
+    fn answer_hellos(&mut self, now: Time, out: &mut [Frames]) {
+        while let Some((route, hello)) = self.gate.next_hello(now) {
+            let attempt = (route.path.remote, hello.ephemeral);
+            let id = std::iter::repeat_with(|| self.entropy.u64()).find(|id| !self.by_id.contains_key(id));
+            let welcome = id
+                .filter(|_| self.gate.refusing.is_none())
+                .and_then(|id| self.gate.welcome(attempt, &hello, id, &mut self.entropy));
+            let Some((session, packet)) = welcome else {
+                self.gate.forget(&attempt);
+                self.drops.count(DropReason::HandshakeRefused);
+                answer(route, out, || self.gate.refusing.map(|refusal| hello.refusal_packet(refusal)));
+                continue;
+            };
+            route.frames(out).push(route.path, &packet);
+            let (id, state) = (session.connection, Some((self.new_state)(session.transcript)));
+            let link = Connection::new(now, self.settings.clone(), route, session);
+            let (timer, attempt) = (link.next_timer(), Some(Box::new(attempt)));
+            let slot = self.entries.insert(Entry {
+                link,
+                state,
+                id,
+                attempt,
+                timer,
+                in_dirty: false,
+                in_ready: false,
+            });
+            self.by_id.insert(id, slot);
+            self.timers.push(Reverse((timer, slot)));
+        }
+    }
+
+    fn remove(&mut self, slot: Slot) {
+        let entry = self.entries.remove(slot);
+        self.by_id.remove(&entry.id);
+        self.drops.merge(&entry.link.drops);
+        if let Some(attempt) = entry.attempt {
+            self.gate.forget(&attempt);
+        }
+    }
+}
+
+#[inline]
+fn enlist(list: &mut VecDeque<Slot>, listed: &mut bool, slot: Slot) {
+    if !std::mem::replace(listed, true) {
+        list.push_back(slot);
+    }
+}
+
+/// Answers a stranger, unless the transport is behind with what it already has.
+fn answer(route: Route, out: &mut [Frames], packet: impl FnOnce() -> Option<Vec<u8>>) {
+    let frames = route.frames(out);
+    if !frames.is_overfull()
+        && let Some(packet) = packet()
+    {
+        frames.push(route.path, &packet);
+    }
+}

@@ -1,0 +1,7 @@
+//! What concerns whole packets, whatever they carry.
+
+pub(super) mod acks;
+pub(super) mod congestion;
+pub(super) mod rtt;
+pub(super) mod seal;
+pub(super) mod sent;

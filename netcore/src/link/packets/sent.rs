@@ -1,0 +1,241 @@
+//! The packets that are on their way, and what becomes of them.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::acks::{Ack, MAX_ACK_DELAY};
+use super::congestion::Congestion;
+use super::rtt::Rtt;
+use crate::Time;
+use crate::base::wire::{Malformed, Parsed};
+use crate::link::{Arrival, Lane};
+
+/// No more data is sent while this many packets await their fate.
+const MAX_TRACKED: usize = 8192;
+/// Probes slow down to this interval, unless the round trip is longer still.
+const MAX_PROBE_INTERVAL: u64 = 1_000_000;
+/// How long after a loss the path still counts as lossy.
+const LOSS_MEMORY: u64 = 10_000_000;
+
+/// Stream bytes that a packet carried.
+#[derive(Clone, Copy)]
+pub(in crate::link) struct Span {
+    pub lane: Lane,
+    pub offset: u64,
+    pub len: u16,
+}
+
+impl Span {
+    pub fn range(&self) -> Range<u64> {
+        self.offset..self.offset + u64::from(self.len)
+    }
+}
+
+/// What a packet carried that must arrive.
+#[derive(Default)]
+pub(in crate::link) struct Cargo {
+    pub spans: SmallVec<[Span; 1]>,
+    pub credit: bool,
+    pub close: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::link) enum Fate {
+    Arrived,
+    Lost,
+}
+
+struct Packet {
+    sent_at: Time,
+    /// Zero once settled, and for a packet that asks for no acknowledgement.
+    size: u16,
+    cargo: Cargo,
+}
+
+pub(in crate::link) struct Sent {
+    /// From the oldest unsettled packet to the newest.
+    log: VecDeque<Packet>,
+    next: u64,
+    /// One more than the largest acknowledged.
+    acked_below: u64,
+    in_flight: usize,
+    last_sent_at: Time,
+    last_asked_now: bool,
+    loss_check_at: Time,
+    unanswered_probes: u32,
+    lossy_until: Time,
+    pub loss: f32,
+    pub rtt: Rtt,
+    pub congestion: Congestion,
+}
+
+impl Sent {
+    pub fn new(now: Time) -> Self {
+        Self {
+            log: VecDeque::new(),
+            next: 0,
+            acked_below: 0,
+            in_flight: 0,
+            last_sent_at: now,
+            last_asked_now: false,
+            loss_check_at: Time::NEVER,
+            unanswered_probes: 0,
+            lossy_until: Time::ZERO,
+            loss: 0.0,
+            rtt: Rtt::new(),
+            congestion: Congestion::new(),
+        }
+    }
+
+    #[inline]
+    pub fn next_number(&self) -> u64 {
+        self.next
+    }
+
+    /// When a packet that asks for an acknowledgement last left.
+    pub fn last_sent_at(&self) -> Time {
+        self.last_sent_at
+    }
+
+    /// Whether in-flight data fills at least `1 / part` of the window.
+    #[inline]
+    pub fn fills_window(&self, part: usize, lossless: bool) -> bool {
+        self.in_flight * part >= self.congestion.window(lossless) || self.log.len() * part >= MAX_TRACKED
+    }
+
+    /// How many times small reliable messages ride again before any loss of theirs is known.
+    #[inline]
+    pub fn copies(&self, now: Time) -> usize {
+        if now >= self.lossy_until { 0 } else { 1 + usize::from(self.loss > 0.1) }
+    }
+
+    #[inline]
+    pub fn on_sent(&mut self, now: Time, size: usize, cargo: Option<Cargo>, ack_now: bool) {
+        self.next += 1;
+        if let Some(cargo) = cargo {
+            self.log.push_back(Packet { sent_at: now, size: size as u16, cargo });
+            self.in_flight += size;
+            (self.last_sent_at, self.last_asked_now) = (now, ack_now);
+            self.congestion.on_sent(size, self.in_flight);
+        } else if !self.log.is_empty() {
+            self.log.push_back(Packet { sent_at: now, size: 0, cargo: Cargo::default() });
+        }
+        if self.log.len() >= 2 * MAX_TRACKED {
+            self.loss_check_at = now;
+        }
+    }
+
+    #[inline]
+    pub fn on_ack(
+        &mut self,
+        ack: &Ack<'_>,
+        arrival: Arrival,
+        mut settle: impl FnMut(&Cargo, Fate),
+    ) -> Parsed<()> {
+        if ack.largest >= self.next {
+            return Err(Malformed);
+        }
+        let first = self.first_number();
+        if ack.largest >= self.acked_below.max(first) {
+            let elapsed = arrival.now.micros_since(self.log[(ack.largest - first) as usize].sent_at);
+            let (sample, unseen) = (elapsed.saturating_sub(ack.delay), ack.unseen + arrival.unseen_micros);
+            self.rtt.update(sample, unseen);
+            self.congestion.on_rtt(sample, unseen);
+        }
+        self.acked_below = self.acked_below.max(ack.largest + 1);
+        let (mut packets, mut bytes) = (0, 0);
+        ack.for_each_range(|range| {
+            let place = |number: u64| number.saturating_sub(first) as usize;
+            for packet in
+                self.log.range_mut(place(range.start)..place(range.end)).filter(|packet| packet.size > 0)
+            {
+                packets += 1;
+                bytes += usize::from(std::mem::take(&mut packet.size));
+                self.loss *= 1.0 - 1.0 / 128.0;
+                settle(&packet.cargo, Fate::Arrived);
+            }
+        })?;
+        if self.loss < 1e-6 {
+            self.loss = 0.0;
+        }
+        self.in_flight -= bytes;
+        self.unanswered_probes = 0;
+        self.detect_losses(arrival.now, settle);
+        self.congestion.on_acked(packets, bytes, ack.largest, self.next);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn next_timer(&self, lossless: bool) -> Time {
+        self.loss_check_at.min(self.probe_at(lossless))
+    }
+
+    /// Returns whether silence calls for a probe, to which the oldest cargo is handed back.
+    pub fn handle_time(&mut self, now: Time, lossless: bool, mut settle: impl FnMut(&Cargo, Fate)) -> bool {
+        if self.loss_check_at <= now {
+            self.detect_losses(now, &mut settle);
+        }
+        let probe = self.probe_at(lossless) <= now;
+        if probe {
+            self.unanswered_probes += 1;
+            // They stay in the log, as a late acknowledgement would still measure the round trip.
+            let oldest = self.log.iter().filter(|packet| packet.size > 0).take(2);
+            oldest.for_each(|packet| settle(&packet.cargo, Fate::Lost));
+        }
+        probe
+    }
+
+    /// Starts afresh on a path about which nothing is known.
+    pub fn forget_path(&mut self) {
+        (self.rtt, self.congestion) = (Rtt::new(), Congestion::new());
+    }
+
+    pub fn forget_closes(&mut self) {
+        self.log.iter_mut().for_each(|packet| packet.cargo.close = false);
+    }
+
+    pub fn shrink(&mut self) {
+        self.log.shrink_to(4);
+    }
+
+    fn first_number(&self) -> u64 {
+        self.next - self.log.len() as u64
+    }
+
+    #[inline]
+    fn probe_at(&self, lossless: bool) -> Time {
+        if self.in_flight == 0 {
+            return Time::NEVER;
+        }
+        let wait = self.rtt.patience() + if self.last_asked_now { 0 } else { MAX_ACK_DELAY };
+        let slowed = if lossless { u64::MAX } else { wait << (self.unanswered_probes / 2).min(8) };
+        self.last_sent_at.plus_micros(slowed.min(MAX_PROBE_INTERVAL).max(wait))
+    }
+
+    #[inline]
+    fn detect_losses(&mut self, now: Time, mut settle: impl FnMut(&Cargo, Fate)) {
+        self.loss_check_at = Time::NEVER;
+        while let Some(packet) = self.log.front() {
+            if packet.size > 0 {
+                // Nothing is given up before a later packet is acknowledged, unless the log overflows.
+                if self.log.len() < 2 * MAX_TRACKED {
+                    if self.first_number() >= self.acked_below {
+                        return;
+                    }
+                    let lost_at = packet.sent_at.plus_micros(self.rtt.loss_delay());
+                    if lost_at > now {
+                        return self.loss_check_at = lost_at;
+                    }
+                }
+                self.in_flight -= usize::from(packet.size);
+                self.loss += (1.0 - self.loss) / 128.0;
+                self.lossy_until = now.plus_micros(LOSS_MEMORY);
+                self.congestion.on_lost();
+                settle(&packet.cargo, Fate::Lost);
+            }
+            self.log.pop_front();
+        }
+    }
+}

@@ -1,0 +1,61 @@
+use std::collections::{BTreeSet, VecDeque};
+
+use super::Assembly;
+use crate::Time;
+use crate::base::wire::Parsed;
+use crate::link::frame::Stream;
+use crate::link::message::Cursor;
+
+/// Beyond these, messages simply wait for their turn.
+const MAX_MESSAGES: usize = 1024;
+const MAX_BYTES: usize = 256 << 10;
+
+/// The messages of an unordered lane that are delivered ahead of a gap in its stream.
+#[derive(Default)]
+pub(super) struct Overtakers {
+    pub ready: VecDeque<(Time, Vec<u8>)>,
+    ready_bytes: usize,
+    /// The offsets at which they end, so that the reader skips them when the gap closes.
+    ends: BTreeSet<u64>,
+    /// Where the last search met an incomplete message, and the time there.
+    resume: Option<(u64, Time)>,
+}
+
+impl Overtakers {
+    /// Looks for messages that `frame`, just stored beyond a gap, has completed.
+    pub fn search(&mut self, assembly: &Assembly, frame: &Stream<'_>, max_len: usize) -> Parsed<()> {
+        let Some((start, piece)) = assembly.piece_before(frame.offset) else { return Ok(()) };
+        let resumed = self.resume.filter(|(at, _)| (start..=frame.offset).contains(at));
+        let Some((from, sent_at)) = resumed.or(frame.first_mark.map(|at| (at, Time::ZERO))) else {
+            return Ok(());
+        };
+        // Stopping at the frame's end keeps the work in proportion to what was received.
+        let piece = &piece[..piece.len().min((frame.offset - start) as usize + frame.data.len())];
+        let mut cursor = Cursor { at: piece.len().min((from - start) as usize), sent_at };
+        while self.ends.len() < MAX_MESSAGES
+            && self.ready_bytes < MAX_BYTES
+            && let Some(range) = cursor.locate(piece, max_len)?.filter(|range| range.end <= piece.len())
+        {
+            cursor.at = range.end;
+            if self.ends.insert(start + range.end as u64) {
+                self.ready_bytes += range.len();
+                self.ready.push_back((cursor.sent_at, piece[range].to_vec()));
+            }
+        }
+        self.resume = Some((start + cursor.at as u64, cursor.sent_at));
+        Ok(())
+    }
+
+    pub fn pop_ready(&mut self) {
+        self.ready_bytes -= self.ready.pop_front().map_or(0, |(_, bytes)| bytes.len());
+    }
+
+    /// Whether the message that ends at `end` has overtaken. Asked once for each, in order.
+    pub fn take(&mut self, end: u64) -> bool {
+        let mut found = false;
+        while self.ends.first().is_some_and(|&first| first <= end) {
+            found = self.ends.pop_first() == Some(end);
+        }
+        found
+    }
+}

@@ -1,0 +1,199 @@
+use std::collections::VecDeque;
+
+use super::{BLOCK_COST, MAX_WAITING};
+use crate::Time;
+use crate::base::wire::put_varint;
+use crate::link::chunk::{Chunk, Payload};
+use crate::link::frame;
+use crate::link::message::{first_size, put_mark};
+
+/// How long a message waits for a congested link before it is stale, in microseconds.
+const LIFETIME: u64 = 250_000;
+/// The most that a frame's header and time mark take.
+const FRAME_ROOM: usize = 12;
+/// What a packet with nothing else in it has spent on headers, at most.
+const PACKET_ROOM: usize = 29;
+/// A fragment is not worth starting in less room than this.
+const MIN_FRAGMENT: usize = 64;
+
+/// Messages that were queued in the same millisecond.
+struct Block {
+    sent_at: Time,
+    /// The bytes still to send: the last so many of `shared`, or else the next so many copied.
+    left: usize,
+    shared: Option<Chunk>,
+}
+
+/// A message that is going out in fragments, with its time mark.
+struct Splitting {
+    bytes: Vec<u8>,
+    offset: usize,
+    first_packet: u64,
+}
+
+#[derive(Default)]
+pub(in crate::link) struct UnreliableQueue {
+    blocks: VecDeque<Block>,
+    copied: Vec<u8>,
+    copied_read: usize,
+    waiting: usize,
+    splitting: Option<Box<Splitting>>,
+}
+
+impl UnreliableQueue {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.blocks.is_empty() && !self.is_splitting()
+    }
+
+    #[inline]
+    fn is_splitting(&self) -> bool {
+        self.splitting.as_ref().is_some_and(|message| message.offset < message.bytes.len())
+    }
+
+    pub fn memory(&self) -> usize {
+        self.copied.len()
+    }
+
+    /// Returns how many older messages had to make room.
+    #[inline]
+    pub fn push(&mut self, sent_at: Time, payload: Payload<'_>) -> u64 {
+        let (left, mut dropped) = (payload.len(), 0);
+        while !self.blocks.is_empty() && self.waiting + self.blocks.len() * BLOCK_COST + left > MAX_WAITING {
+            dropped += self.drop_oldest();
+        }
+        self.waiting += left;
+        match (payload, self.blocks.back_mut()) {
+            (Payload::Shared(chunk), _) => {
+                self.blocks.push_back(Block { sent_at, left, shared: Some(chunk.clone()) })
+            }
+            (Payload::Copied(bytes), last) => {
+                self.copied.extend_from_slice(bytes);
+                match last.filter(|last| last.shared.is_none() && last.sent_at.millis() == sent_at.millis()) {
+                    Some(last) => last.left += left,
+                    None => self.blocks.push_back(Block { sent_at, left, shared: None }),
+                }
+            }
+        }
+        dropped
+    }
+
+    /// Drops what has gone stale, and returns how many messages that was.
+    pub fn expire(&mut self, now: Time) -> u64 {
+        let mut dropped = 0;
+        while self.blocks.front().is_some_and(|block| now.micros_since(block.sent_at) > LIFETIME) {
+            dropped += self.drop_oldest();
+        }
+        dropped
+    }
+
+    fn drop_oldest(&mut self) -> u64 {
+        self.consume(self.front().map_or(0, |(_, messages)| first_size(messages)));
+        1
+    }
+
+    #[inline]
+    fn front(&self) -> Option<(Time, &[u8])> {
+        let block = self.blocks.front()?;
+        let messages = match &block.shared {
+            Some(chunk) => &chunk.bytes()[chunk.bytes().len() - block.left..],
+            None => &self.copied[self.copied_read..][..block.left],
+        };
+        Some((block.sent_at, messages))
+    }
+
+    #[inline]
+    fn consume(&mut self, len: usize) {
+        let Some(block) = self.blocks.front_mut() else { return };
+        block.left -= len;
+        self.waiting -= len;
+        if block.shared.is_none() {
+            self.copied_read += len;
+            if self.copied_read >= (self.copied.len() - self.copied_read) * 4 {
+                self.copied.drain(..std::mem::take(&mut self.copied_read));
+            }
+        }
+        if block.left == 0 {
+            self.blocks.pop_front();
+        }
+    }
+
+    /// Fills packet `number` of a transport whose frames hold `max_frame`, up to `limit` in `out`.
+    #[inline]
+    pub fn write_frames(&mut self, out: &mut Vec<u8>, limit: usize, max_frame: usize, number: u64) {
+        loop {
+            let room = limit.saturating_sub(out.len() + FRAME_ROOM);
+            if self.is_splitting() {
+                if room < MIN_FRAGMENT {
+                    return;
+                }
+                self.write_fragment(out, limit, number);
+                continue;
+            }
+            let Some((sent_at, messages)) = self.front() else { return };
+            let len = whole_messages(messages, room);
+            if len > 0 {
+                out.extend_from_slice(&[frame::MESSAGES, 0, 0]);
+                let start = out.len();
+                put_mark(out, sent_at);
+                out.extend_from_slice(&messages[..len]);
+                let frame_len = (out.len() - start) as u16;
+                out[start - 2..start].copy_from_slice(&frame_len.to_le_bytes());
+                self.consume(len);
+            } else if room >= MIN_FRAGMENT && first_size(messages) + FRAME_ROOM + PACKET_ROOM > max_frame {
+                self.start_splitting(number);
+            } else {
+                return;
+            }
+        }
+    }
+
+    fn start_splitting(&mut self, first_packet: u64) {
+        let mut splitting = self
+            .splitting
+            .take()
+            .unwrap_or_else(|| Box::new(Splitting { bytes: Vec::new(), offset: 0, first_packet }));
+        let Some((sent_at, messages)) = self.front() else { return };
+        let size = first_size(messages);
+        splitting.bytes.clear();
+        put_mark(&mut splitting.bytes, sent_at);
+        splitting.bytes.extend_from_slice(&messages[..size]);
+        (splitting.offset, splitting.first_packet) = (0, first_packet);
+        self.splitting = Some(splitting);
+        self.consume(size);
+    }
+
+    fn write_fragment(&mut self, out: &mut Vec<u8>, limit: usize, number: u64) {
+        let Some(message) = &mut self.splitting else { return };
+        out.push(frame::FRAGMENT);
+        for field in [number - message.first_packet, message.bytes.len() as u64, message.offset as u64] {
+            put_varint(out, field);
+        }
+        let len = (limit - out.len() - 2).min(message.bytes.len() - message.offset);
+        frame::put_u16(out, len);
+        out.extend_from_slice(&message.bytes[message.offset..][..len]);
+        message.offset += len;
+    }
+
+    pub fn shrink(&mut self) {
+        if self.is_empty() {
+            *self = Self::default();
+        }
+    }
+}
+
+/// How many bytes of whole messages fit in `room`.
+#[inline]
+fn whole_messages(messages: &[u8], room: usize) -> usize {
+    if messages.len() <= room {
+        return messages.len();
+    }
+    let mut len = 0;
+    loop {
+        let next = len + first_size(&messages[len..]);
+        if next > room {
+            return len;
+        }
+        len = next;
+    }
+}

@@ -1,0 +1,54 @@
+use crate::codec::CodecError;
+use crate::{DropReason, Error, printable};
+
+/// A call that could not be handled, as `on_rpc_error` is told. The peer never sees its text.
+#[derive(Debug, thiserror::Error)]
+#[error("RPC {}: {kind}", printable(name))]
+#[non_exhaustive]
+pub struct RpcError {
+    /// The call's name, as its sender gave it.
+    pub name: String,
+    /// What went wrong.
+    pub kind: RpcErrorKind,
+    /// What the default `on_rpc_error` logs it at: a warning, or debug while errors come in a flood.
+    pub level: log::Level,
+}
+
+/// What went wrong with a call.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RpcErrorKind {
+    /// This side has no handler for it.
+    #[error("no handler; add one marked #[rpc], or #[reply] for the outcome of a request")]
+    Unknown,
+    /// The sender's build of the type has other fields.
+    #[error("the sender's fields differ from ours; only add fields at the end, marked #[serde(default)]")]
+    Changed,
+    /// The arguments do not decode.
+    #[error("bad arguments: {0}")]
+    BadArguments(CodecError),
+    /// The handler returned an error, with this text.
+    #[error("the handler failed: {}", printable(.0))]
+    Handler(String),
+    /// The handler panicked, which on a server costs the sender its connection.
+    #[error("the handler panicked")]
+    Panicked,
+    /// A client asked for a relay that no hook covers, or to a group that it is not in.
+    #[error("relay refused: the type needs a #[relay] hook, and a group must have the sender as a member")]
+    RelayRefused,
+    /// The reply or the relayed call could not be sent.
+    #[error("cannot send on: {0}")]
+    Send(Error),
+}
+
+impl RpcErrorKind {
+    /// Under which reason it counts as the peer's bad input, if it does.
+    pub(crate) fn drop_reason(&self) -> Option<DropReason> {
+        match self {
+            Self::Unknown => Some(DropReason::UnknownRpc),
+            Self::Changed | Self::BadArguments(_) => Some(DropReason::BadArguments),
+            Self::RelayRefused => Some(DropReason::Unauthorised),
+            Self::Handler(_) | Self::Panicked | Self::Send(_) => None,
+        }
+    }
+}

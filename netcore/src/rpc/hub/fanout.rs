@@ -1,0 +1,189 @@
+//! Gets one encoded message into many queues, within the queues' limits.
+//!
+//! Broadcasts that follow each other to the same players are gathered and handed over as one, so
+//! that a tick of 200 small calls costs each player one push.
+
+use super::Player;
+use super::groups::Groups;
+use crate::lifecycle::{Roster, Stage};
+use crate::link::{Chunks, Lane, Payload, Slot};
+use crate::{DisconnectReason, GroupId, PlayerId, Time};
+
+const MAX_GATHERED: usize = 64 << 10;
+/// All queues are added up each time this share of their limit has been queued.
+const AUDIT_SHARE: usize = 16;
+
+/// Who gets a message now.
+#[derive(Clone, Copy)]
+pub(super) enum Audience<'a> {
+    Listed(&'a [PlayerId]),
+    /// A group, or with `None` everyone.
+    Everyone {
+        group: Option<GroupId>,
+        except: Option<PlayerId>,
+    },
+}
+
+#[derive(Default)]
+struct Gathered {
+    group: Option<GroupId>,
+    sent_at: Time,
+    messages: Vec<u8>,
+}
+
+#[derive(Default)]
+pub(super) struct Fanout {
+    pub chunks: Chunks,
+    gathered: [Gathered; Lane::COUNT],
+    /// The lanes on which something is gathered.
+    gathering: u32,
+    too_slow: Vec<PlayerId>,
+    unaudited: usize,
+}
+
+impl Fanout {
+    pub fn has_gathered(&self) -> bool {
+        self.gathering != 0
+    }
+
+    #[inline]
+    pub fn send(
+        &mut self,
+        roster: &mut Roster<Player>,
+        groups: &Groups,
+        audience: Audience<'_>,
+        lane: Lane,
+        now: Time,
+        message: &[u8],
+    ) {
+        // Each unordered message needs a push of its own to be able to overtake.
+        if let Audience::Everyone { group, except: None } = audience
+            && !lane.is_unordered()
+            && message.len() < MAX_GATHERED
+        {
+            let gathered = &self.gathered[lane.index()];
+            if gathered.group != group
+                || gathered.sent_at.millis() != now.millis()
+                || gathered.messages.len() > MAX_GATHERED
+            {
+                self.spill(roster, groups, lane.bit());
+            }
+            let gathered = &mut self.gathered[lane.index()];
+            (gathered.group, gathered.sent_at) = (group, now);
+            gathered.messages.extend_from_slice(message);
+            self.gathering |= lane.bit();
+        } else {
+            self.spill(roster, groups, lane.bit());
+            self.hand_over(roster, groups, audience, lane, now, message);
+        }
+        self.close_the_slow(roster, now);
+    }
+
+    #[inline]
+    pub fn spill(&mut self, roster: &mut Roster<Player>, groups: &Groups, lanes: u32) {
+        while let Some(lane) = Lane::first_of(self.gathering & lanes) {
+            self.gathering &= !lane.bit();
+            let Gathered { group, sent_at, mut messages } = std::mem::take(&mut self.gathered[lane.index()]);
+            self.hand_over(
+                roster,
+                groups,
+                Audience::Everyone { group, except: None },
+                lane,
+                sent_at,
+                &messages,
+            );
+            messages.clear();
+            self.gathered[lane.index()].messages = messages;
+        }
+    }
+
+    #[inline]
+    fn hand_over(
+        &mut self,
+        roster: &mut Roster<Player>,
+        groups: &Groups,
+        audience: Audience<'_>,
+        lane: Lane,
+        sent_at: Time,
+        messages: &[u8],
+    ) {
+        let chunk =
+            if matches!(audience, Audience::Listed([] | [_])) { None } else { self.chunks.share(messages) };
+        let payload = chunk.as_ref().map_or(Payload::Copied(messages), Payload::Shared);
+        let mut send_to = |player: PlayerId| {
+            if let Some(&slot) = roster.players.get(&player) {
+                self.send_to_slot(roster, slot, lane, sent_at, payload);
+            }
+        };
+        match audience {
+            Audience::Listed(players) => players.iter().copied().for_each(send_to),
+            Audience::Everyone { group: Some(group), except } => {
+                groups.members(group).filter(|&player| Some(player) != except).for_each(&mut send_to);
+            }
+            Audience::Everyone { group: None, except } => {
+                for index in 0..roster.players.len() {
+                    if let Some((_, &slot)) =
+                        roster.players.get_index(index).filter(|(player, _)| Some(**player) != except)
+                    {
+                        self.send_to_slot(roster, slot, lane, sent_at, payload);
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline]
+    pub fn send_to_slot(
+        &mut self,
+        roster: &mut Roster<Player>,
+        slot: Slot,
+        lane: Lane,
+        sent_at: Time,
+        payload: Payload<'_>,
+    ) {
+        let Some((id, link, player)) = Roster::player_at(&mut roster.links, slot) else { return };
+        player.replay_backlog = player.replay_backlog.min(link.backlog());
+        link.send(lane, sent_at, payload);
+        self.unaudited += payload.len();
+        if link.backlog().saturating_sub(player.replay_backlog) > roster.limits.send_queue {
+            self.too_slow.push(id);
+        }
+    }
+
+    /// Closes whoever overflowed a queue. Kept apart from sending, which walks the list of players.
+    #[inline]
+    pub fn close_the_slow(&mut self, roster: &mut Roster<Player>, now: Time) {
+        while let Some(player) = self.too_slow.pop() {
+            roster.close(now, player, DisconnectReason::TooSlow);
+        }
+        if self.unaudited > roster.limits.all_send_queues / AUDIT_SHARE {
+            self.unaudited = 0;
+            self.audit(roster, now);
+        }
+    }
+
+    /// While all queues together hold too much, the longest goes. Shared bytes count once.
+    #[cold]
+    fn audit(&mut self, roster: &mut Roster<Player>, now: Time) {
+        let mut own: usize = roster.links.iter().map(|(_, link, _)| link.queue_memory()).sum();
+        if own + self.chunks.memory() <= roster.limits.all_send_queues {
+            return;
+        }
+        let player = |stage| if let Some(&Stage::Playing(player, _)) = stage { Some(player) } else { None };
+        let holders = roster
+            .links
+            .iter()
+            .map(|(slot, link, stage)| (link.backlog(), link.queue_memory(), slot, player(stage)));
+        let mut holders: Vec<_> = holders.filter(|&(backlog, ..)| backlog > 0).collect();
+        holders.sort_unstable();
+        while own + self.chunks.memory() > roster.limits.all_send_queues
+            && let Some((_, memory, slot, player)) = holders.pop()
+        {
+            own -= memory;
+            match player {
+                Some(player) => roster.close(now, player, DisconnectReason::TooSlow),
+                None => roster.links.abandon_queue(slot),
+            }
+        }
+    }
+}

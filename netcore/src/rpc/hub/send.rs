@@ -1,0 +1,77 @@
+use super::Hub;
+use super::fanout::Audience;
+use crate::link::Lane;
+use crate::rpc::envelope::Envelope;
+use crate::rpc::{AnyRpc, ReplyAddress, ReplyStatus, RequestId, Target, WriteReply};
+use crate::{Error, PlayerId, Result, Time};
+
+impl Hub {
+    #[inline]
+    pub fn call(
+        &mut self,
+        now: Time,
+        sender: Option<PlayerId>,
+        target: Target<'_>,
+        call: &dyn AnyRpc,
+    ) -> Result<()> {
+        use Target::*;
+        let lane = self.outbox.write_call(Envelope::Call(sender), None, call)?;
+        let group = target.group();
+        if target.is_buffered() {
+            if lane != Lane::DEFAULT {
+                return Err(Error::NotBufferable(call.info().name));
+            }
+            self.buffer.add(now, group, sender, call, &self.outbox.message)?;
+        }
+        self.post(
+            now,
+            lane,
+            match target {
+                Player(_) | Players(_) | PlayersBuffered(_) | Buffer | GroupBuffer(_) => {
+                    Audience::Listed(target.named())
+                }
+                Others | OthersBuffered => Audience::Everyone { group, except: sender },
+                _ => Audience::Everyone { group, except: target.named().first().copied() },
+            },
+        );
+        Ok(())
+    }
+
+    pub fn request(&mut self, now: Time, player: PlayerId, call: &dyn AnyRpc) -> Result<RequestId> {
+        if !self.roster.players.contains_key(&player) {
+            return Err(Error::PlayerLeft);
+        }
+        let id = self.requests.next_id(player, &self.roster.limits)?;
+        let lane = self.outbox.write_call(Envelope::Request(id), None, call)?;
+        self.post(now, lane, Audience::Listed(&[player]));
+        Ok(self.requests.open(player, call.info(), now + self.roster.limits.request_timeout))
+    }
+
+    pub fn reply(
+        &mut self,
+        now: Time,
+        to: ReplyAddress,
+        status: ReplyStatus,
+        value: WriteReply<'_>,
+    ) -> Result<()> {
+        self.outbox.write_reply(to.id, status, value)?;
+        self.post(now, to.lane, Audience::Listed(&[PlayerId(to.peer)]));
+        Ok(())
+    }
+
+    /// Queues the outbox's message.
+    #[inline]
+    fn post(&mut self, now: Time, lane: Lane, audience: Audience<'_>) {
+        self.announce_types(now);
+        self.fanout.send(&mut self.roster, &self.groups, audience, lane, now, &self.outbox.message);
+        self.outbox.shrink();
+    }
+
+    #[inline]
+    pub(super) fn announce_types(&mut self, now: Time) {
+        if let Some(declarations) = self.outbox.new_declarations() {
+            let everyone = Audience::Everyone { group: None, except: None };
+            self.fanout.send(&mut self.roster, &self.groups, everyone, Lane::CONTROL, now, declarations);
+        }
+    }
+}

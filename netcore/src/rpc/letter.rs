@@ -1,0 +1,160 @@
+//! A message that has been taken off its link, to be handled without the lock.
+
+use std::sync::Arc;
+
+use super::envelope::Envelope;
+use super::requests::Outcome;
+use super::target::RelayTarget;
+use super::types::{PeerType, PeerTypes};
+use super::{Decode, RpcErrorKind};
+use crate::base::wire::{Malformed, Parsed, Reader};
+use crate::codec::Input;
+use crate::link::{Connection, Lane, Message};
+use crate::{DropReason, PlayerId, Time};
+
+/// What a stored letter is counted as, beyond its bytes.
+const BOOKKEEPING: usize = 128;
+
+#[derive(Clone)]
+pub(crate) struct Letter {
+    pub(super) envelope: Envelope,
+    pub(super) lane: Lane,
+    /// On the server's clock.
+    pub sent_at: Time,
+    pub(super) declared: Arc<PeerType>,
+    pub(super) bytes: Vec<u8>,
+    pub(super) max_depth: usize,
+    /// What only relays and replies need.
+    pub(super) extra: Option<Box<Extra>>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Extra {
+    pub relay: RelayTarget,
+    pub outcome: Option<Outcome>,
+}
+
+/// What became of a message.
+enum Taken {
+    Letter,
+    Declaration,
+    Dropped(DropReason),
+}
+
+impl Letter {
+    pub fn new(max_depth: usize) -> Self {
+        let (declared, bytes) = (Arc::default(), Vec::new());
+        Self {
+            envelope: Envelope::ReplayEnd,
+            lane: Lane::DEFAULT,
+            sent_at: Time::ZERO,
+            declared,
+            bytes,
+            max_depth,
+            extra: None,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        self.outcome().map_or(&self.declared.name, |outcome| outcome.info.name)
+    }
+
+    /// The identity of the call, or of the request that this answers.
+    #[inline]
+    pub fn id(&self) -> u64 {
+        self.outcome().map_or(self.declared.id, |outcome| outcome.info.id)
+    }
+
+    #[inline]
+    pub fn sender(&self) -> Option<PlayerId> {
+        if let Envelope::Call(sender) = self.envelope { sender } else { None }
+    }
+
+    #[inline]
+    pub(super) fn outcome(&self) -> Option<&Outcome> {
+        self.extra.as_ref().filter(|_| matches!(self.envelope, Envelope::Reply(..)))?.outcome.as_ref()
+    }
+
+    pub(super) fn set_outcome(&mut self, now: Time, outcome: Outcome) {
+        if outcome.error.is_some() {
+            (self.envelope, self.sent_at) = (Envelope::Reply(outcome.id.0, super::ReplyStatus::Failed), now);
+        }
+        self.extra.get_or_insert_default().outcome = Some(outcome);
+    }
+
+    /// A copy to keep, which takes [`Self::memory`].
+    pub(super) fn stored(&self) -> Self {
+        Self { declared: self.declared.clone(), bytes: self.bytes.clone(), extra: None, ..*self }
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        self.bytes.len() + BOOKKEEPING
+    }
+
+    pub fn shrink(&mut self) {
+        if self.bytes.capacity() > 256 << 10 {
+            self.bytes = Vec::new();
+        }
+    }
+
+    #[inline]
+    pub fn decode<'a, R: Decode<'a>>(&'a self) -> Result<R, RpcErrorKind> {
+        let sender_fields = match self.declared.fingerprint == R::INFO.fingerprint {
+            true => None,
+            false => Some(self.declared.fields_if_compatible(R::INFO).ok_or(RpcErrorKind::Changed)?),
+        };
+        R::decode(Input { bytes: &self.bytes, sender_fields, max_depth: self.max_depth })
+            .map_err(RpcErrorKind::BadArguments)
+    }
+
+    /// Becomes the next message on `lanes`, and returns whether there was one.
+    #[inline]
+    pub(super) fn read(&mut self, link: &mut Connection, types: &mut PeerTypes, lanes: u32) -> Parsed<bool> {
+        loop {
+            let taken = link.read(lanes | Lane::CONTROL.bit(), |lane, message| {
+                self.take(lane, message, types).transpose()
+            });
+            match taken?.transpose()? {
+                None => return Ok(false),
+                Some(Taken::Letter) => return Ok(true),
+                Some(Taken::Declaration) => link.recheck(),
+                Some(Taken::Dropped(reason)) => link.drops.count(reason),
+            }
+        }
+    }
+
+    /// `None` leaves a reliable call to wait for its declaration, which travels on another lane.
+    #[inline]
+    fn take(&mut self, lane: Lane, message: Message<'_>, types: &mut PeerTypes) -> Parsed<Option<Taken>> {
+        if lane == Lane::CONTROL {
+            return types.declare(message.bytes).map(|()| Some(Taken::Declaration));
+        }
+        let mut reader = Reader(message.bytes);
+        let (envelope, index) = Envelope::read(&mut reader)?;
+        if envelope == Envelope::Relay {
+            self.extra.get_or_insert_default().relay.read(&mut reader)?;
+        }
+        let unreliable = lane == Lane::UNRELIABLE;
+        if unreliable && !matches!(envelope, Envelope::Call(_) | Envelope::Relay) {
+            return Err(Malformed);
+        }
+        if envelope.has_type() {
+            let Some((declared, newest)) = types.get(index) else {
+                return Ok(unreliable.then_some(Taken::Dropped(DropReason::NotReady)));
+            };
+            if unreliable && declared.sequenced {
+                if message.sequence < *newest {
+                    return Ok(Some(Taken::Dropped(DropReason::Superseded)));
+                }
+                *newest = message.sequence;
+            }
+            if !Arc::ptr_eq(declared, &self.declared) {
+                self.declared = declared.clone();
+            }
+        }
+        (self.envelope, self.lane, self.sent_at) = (envelope, lane, message.sent_at);
+        self.bytes.clear();
+        self.bytes.extend_from_slice(reader.0);
+        Ok(Some(Taken::Letter))
+    }
+}

@@ -1,0 +1,100 @@
+use super::envelope::Envelope;
+use super::types::OwnTypes;
+use super::{AnyRpc, ReplyStatus, Target, WriteReply};
+use crate::base::error::Limit;
+use crate::codec::CodecError;
+use crate::link::{Lane, put_message};
+use crate::{Error, Limits, Result};
+
+/// After a larger message than this, its memory is given back.
+const KEPT_CAPACITY: usize = 256 << 10;
+
+/// Turns calls into messages, one at a time.
+pub(super) struct Outbox {
+    pub types: OwnTypes,
+    /// The message last written, with its length in front.
+    pub message: Vec<u8>,
+    /// How much of the declarations has been handed out.
+    announced: usize,
+    reliable: Limit,
+    unreliable: Limit,
+}
+
+impl Outbox {
+    pub fn new(limits: &Limits, is_server: bool) -> Self {
+        let mut outbox = Self {
+            types: OwnTypes::default(),
+            message: Vec::new(),
+            announced: 0,
+            reliable: Limit {
+                bytes: 0,
+                setting: if is_server { "message_to_client" } else { "message_to_server" },
+            },
+            unreliable: Limit { bytes: 0, setting: "unreliable_message" },
+        };
+        outbox.set_limits(limits, is_server);
+        outbox
+    }
+
+    pub fn set_limits(&mut self, limits: &Limits, is_server: bool) {
+        self.reliable.bytes = if is_server { limits.message_to_client } else { limits.message_to_server };
+        self.unreliable.bytes = limits.unreliable_message;
+    }
+
+    #[inline]
+    pub fn write_call(
+        &mut self,
+        envelope: Envelope,
+        relay: Option<&Target<'_>>,
+        call: &dyn AnyRpc,
+    ) -> Result<Lane> {
+        let info = call.info();
+        let (index, lane) = (self.types.index(info)?, info.lane());
+        let limit = if lane == Lane::UNRELIABLE { self.unreliable } else { self.reliable };
+        self.write(info.name, limit, |out| envelope.write(index, relay, out), |out| call.write(out))?;
+        Ok(lane)
+    }
+
+    pub fn write_reply(&mut self, id: u64, status: ReplyStatus, value: WriteReply<'_>) -> Result<()> {
+        // The byte that counts the fields is not the game's.
+        let limit = Limit { bytes: self.reliable.bytes + 1, ..self.reliable };
+        self.write("the reply", limit, |out| Envelope::Reply(id, status).write(0, None, out), value)
+    }
+
+    pub fn write_signal(&mut self, envelope: Envelope) -> &[u8] {
+        let written = self.write("", self.reliable, |out| envelope.write(0, None, out), |_| Ok(()));
+        written.expect("an empty body fits any limit");
+        &self.message
+    }
+
+    #[inline]
+    fn write(
+        &mut self,
+        what: &'static str,
+        limit: Limit,
+        head: impl FnOnce(&mut Vec<u8>),
+        body: impl FnOnce(&mut Vec<u8>) -> Result<(), CodecError>,
+    ) -> Result<()> {
+        self.message.clear();
+        put_message(&mut self.message, |out| {
+            head(out);
+            let start = out.len();
+            body(out)?;
+            Error::check_size(what, out.len() - start, limit)
+        })
+    }
+
+    /// The declarations that must be sent before the calls written so far, if there are new ones.
+    #[inline]
+    pub fn new_declarations(&mut self) -> Option<&[u8]> {
+        let from = std::mem::replace(&mut self.announced, self.types.declarations.len());
+        self.types.declarations.get(from..).filter(|new| !new.is_empty())
+    }
+
+    #[inline]
+    pub fn shrink(&mut self) {
+        if self.message.capacity() > KEPT_CAPACITY {
+            self.message = Vec::new();
+        }
+    }
+}

@@ -1,0 +1,297 @@
+//! A client's calls during one attempt: those it makes, and those it replays, holds and runs.
+
+use std::collections::VecDeque;
+
+use super::envelope::Envelope;
+use super::outbox::Outbox;
+use super::requests::Requests;
+use super::target::MAX_RELAY_LIST;
+use super::types::PeerTypes;
+use super::{AnyRpc, GroupId, Letter, ReplyAddress, ReplyStatus, RequestId, Target, WriteReply};
+use crate::base::wire::{Malformed, Parsed};
+use crate::lifecycle::{Attempt, Milestone};
+use crate::link::{Lane, Payload};
+use crate::{DisconnectReason, DropReason, Error, Limits, PlayerId, Result, Time};
+
+/// The server, among the peers that requests go to.
+const SERVER: PlayerId = PlayerId(0);
+/// What a call made before acceptance is counted as, beyond its bytes.
+const EARLY_BOOKKEEPING: usize = 64;
+
+pub(crate) enum SessionEvent {
+    /// The letter holds a call, or the outcome of a request.
+    Letter,
+    Replay(Option<GroupId>, Vec<Letter>),
+    Milestone(Milestone),
+}
+
+enum Waiting {
+    Letter(Letter),
+    Replay(Option<GroupId>, Vec<Letter>),
+}
+
+pub(crate) struct Session {
+    /// Counts the client's attempts, so that nothing meant for one reaches the next.
+    pub number: u64,
+    pub attempt: Attempt,
+    pub held: bool,
+    outbox: Outbox,
+    early: Vec<(Lane, Time, Vec<u8>)>,
+    early_memory: usize,
+    requests: Requests,
+    types: PeerTypes,
+    /// A replay whose end has not arrived.
+    replay: Option<(Option<GroupId>, Vec<Letter>)>,
+    /// Live calls wait for the first replay.
+    replayed: bool,
+    waiting: VecDeque<Waiting>,
+    waiting_memory: usize,
+    /// Reported once every open request has been failed.
+    last_word: Option<Milestone>,
+}
+
+impl Session {
+    pub fn new(number: u64, limits: Limits) -> Self {
+        Self {
+            number,
+            held: false,
+            outbox: Outbox::new(&limits, false),
+            attempt: Attempt::new(limits),
+            early: Vec::new(),
+            early_memory: 0,
+            // Ids stay distinct across attempts, for a game that keeps a table of them.
+            requests: Requests::starting_after((number % (1 << 20)) << 35),
+            types: PeerTypes::default(),
+            replay: None,
+            replayed: false,
+            waiting: VecDeque::new(),
+            waiting_memory: 0,
+            last_word: None,
+        }
+    }
+
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.outbox.set_limits(&limits, false);
+        self.attempt.limits = limits;
+    }
+
+    /// Whether its last callback has been handed out.
+    pub fn is_over(&self) -> bool {
+        self.attempt.is_over() && self.last_word.is_none()
+    }
+
+    #[inline]
+    pub fn backlog(&self) -> usize {
+        self.early_memory + self.attempt.link().map_or(0, |link| link.backlog())
+    }
+
+    #[inline]
+    pub fn call(&mut self, now: Time, call: &dyn AnyRpc) -> Result<()> {
+        let lane = self.outbox.write_call(Envelope::Call(None), None, call)?;
+        self.post(now, lane)
+    }
+
+    pub fn relay(&mut self, now: Time, target: Target<'_>, call: &dyn AnyRpc) -> Result<()> {
+        if target.named().len() > MAX_RELAY_LIST {
+            return Err(Error::TooMany { what: "players in a relay: use a group", limit: MAX_RELAY_LIST });
+        }
+        let lane = self.outbox.write_call(Envelope::Relay, Some(&target), call)?;
+        if target.is_buffered() && lane != Lane::DEFAULT {
+            return Err(Error::NotBufferable(call.info().name));
+        }
+        self.post(now, lane)
+    }
+
+    pub fn request(&mut self, now: Time, call: &dyn AnyRpc) -> Result<RequestId> {
+        let id = self.requests.next_id(SERVER, &self.attempt.limits)?;
+        let lane = self.outbox.write_call(Envelope::Request(id), None, call)?;
+        self.post(now, lane)?;
+        Ok(self.requests.open(SERVER, call.info(), now + self.attempt.limits.request_timeout))
+    }
+
+    pub fn reply(
+        &mut self,
+        now: Time,
+        to: ReplyAddress,
+        status: ReplyStatus,
+        value: WriteReply<'_>,
+    ) -> Result<()> {
+        if to.peer != self.number || !self.attempt.is_connected() {
+            return Ok(());
+        }
+        self.outbox.write_reply(to.id, status, value)?;
+        self.post(now, to.lane)
+    }
+
+    /// Queues the outbox's message.
+    #[inline]
+    fn post(&mut self, now: Time, lane: Lane) -> Result<()> {
+        if !self.attempt.is_alive() {
+            return Err(Error::NotConnected);
+        }
+        if lane != Lane::UNRELIABLE
+            && self.backlog() + self.outbox.message.len() > self.attempt.limits.send_queue
+        {
+            return Err(Error::QueueFull);
+        }
+        let connected = self.attempt.is_connected();
+        if let Some(link) = self.attempt.link_mut().filter(|_| connected) {
+            if let Some(declarations) = self.outbox.new_declarations() {
+                link.send(Lane::CONTROL, now, Payload::Copied(declarations));
+            }
+            link.send(lane, now, Payload::Copied(&self.outbox.message));
+        } else if lane != Lane::UNRELIABLE {
+            self.early_memory += self.outbox.message.len() + EARLY_BOOKKEEPING;
+            self.early.push((lane, now, self.outbox.message.clone()));
+        }
+        self.outbox.shrink();
+        Ok(())
+    }
+
+    fn send_early_calls(&mut self, now: Time) {
+        let Some(link) = self.attempt.link_mut() else { return };
+        if let Some(declarations) = self.outbox.new_declarations() {
+            link.send(Lane::CONTROL, now, Payload::Copied(declarations));
+        }
+        self.early_memory = 0;
+        for (lane, sent_at, message) in std::mem::take(&mut self.early) {
+            link.send(lane, sent_at, Payload::Copied(&message));
+        }
+    }
+
+    /// When [`Self::next_event`] next has something.
+    pub fn next_event_at(&self) -> Time {
+        let running = self.attempt.is_connected() && !self.held;
+        let readable = self.attempt.link().is_some_and(|link| link.readable() & self.lanes() != 0);
+        if self.last_word.is_some()
+            || (running && !self.waiting.is_empty())
+            || (self.attempt.is_connected() && readable)
+        {
+            return Time::ZERO;
+        }
+        self.attempt.next_event().min(if self.held { Time::NEVER } else { self.requests.next_deadline() })
+    }
+
+    #[inline]
+    pub fn next_event(&mut self, now: Time, letter: &mut Letter) -> Option<SessionEvent> {
+        if self.attempt.is_connected() {
+            match self.next_call(now, letter) {
+                Ok(None) => {}
+                Ok(event) => return event,
+                Err(Malformed) => self.attempt.close(now, DisconnectReason::ProtocolViolation),
+            }
+        }
+        match self.attempt.poll(now) {
+            Some(connected @ Milestone::Connected { .. }) => {
+                self.send_early_calls(now);
+                return Some(SessionEvent::Milestone(connected));
+            }
+            Some(ending) => {
+                (self.waiting, self.replay, self.early) = Default::default();
+                (self.early_memory, self.last_word) = (0, Some(ending));
+            }
+            None => {}
+        }
+        let outcome = match self.last_word {
+            Some(_) => self.requests.pop_disconnected(SERVER),
+            None => self.requests.pop_expired(if self.held { Time::ZERO } else { now }),
+        };
+        let Some(outcome) = outcome else { return self.last_word.take().map(SessionEvent::Milestone) };
+        letter.set_outcome(now, outcome);
+        Some(SessionEvent::Letter)
+    }
+
+    /// The lanes to read. A full hold reads none, and flow control then makes the server wait.
+    #[inline]
+    fn lanes(&self) -> u32 {
+        match (self.held && self.waiting_memory > self.attempt.limits.held_calls, self.replayed) {
+            (true, _) => 0,
+            (false, true) => u32::MAX,
+            (false, false) => Lane::CONTROL.bit() | Lane::DEFAULT.bit(),
+        }
+    }
+
+    #[inline]
+    fn next_call(&mut self, now: Time, letter: &mut Letter) -> Parsed<Option<SessionEvent>> {
+        loop {
+            match self.waiting.pop_front_if(|_| !self.held) {
+                Some(Waiting::Replay(group, letters)) => {
+                    self.waiting_memory -=
+                        letters.iter().map(Letter::memory).sum::<usize>() + size_of::<Waiting>();
+                    return Ok(Some(SessionEvent::Replay(group, letters)));
+                }
+                Some(Waiting::Letter(stored)) => {
+                    self.waiting_memory -= stored.memory();
+                    *letter = stored;
+                }
+                None if !self.read(letter)? => return Ok(None),
+                None if self.set_aside(letter)? => continue,
+                None => {}
+            }
+            if let Envelope::Reply(id, status) = letter.envelope {
+                let Some(outcome) = self.requests.answer(SERVER, id, status) else { continue };
+                letter.set_outcome(now, outcome);
+            }
+            return Ok(Some(SessionEvent::Letter));
+        }
+    }
+
+    #[inline]
+    fn read(&mut self, letter: &mut Letter) -> Parsed<bool> {
+        let lanes = self.lanes();
+        let Some(link) = self.attempt.link_mut() else { return Ok(false) };
+        if lanes != 0 && letter.read(link, &mut self.types, lanes)? {
+            return Ok(true);
+        }
+        while link.read(Lane::UNRELIABLE.bit(), |_, _| Some(()))?.is_some() {
+            link.drops.count(DropReason::NotReady);
+        }
+        Ok(false)
+    }
+
+    /// Takes a letter that is not to run now, and returns whether it did.
+    #[inline]
+    fn set_aside(&mut self, letter: &Letter) -> Parsed<bool> {
+        let replay = self.replay.as_mut().filter(|_| letter.lane == Lane::DEFAULT);
+        match (letter.envelope, replay) {
+            (Envelope::Call(_) | Envelope::Request(_) | Envelope::Reply(..), None) if !self.held => {
+                return Ok(false);
+            }
+            (Envelope::Call(_), None) if letter.lane == Lane::UNRELIABLE => {
+                self.attempt.link_mut().ok_or(Malformed)?.drops.count(DropReason::NotReady);
+            }
+            (Envelope::Call(_) | Envelope::Request(_) | Envelope::Reply(..), None) => {
+                self.waiting_memory += letter.memory();
+                self.waiting.push_back(Waiting::Letter(letter.stored()));
+            }
+            // A replay is shown whole, so one that does not fit cannot be waited out.
+            (Envelope::Call(_), Some(_))
+                if !self.held && self.waiting_memory > self.attempt.limits.held_calls =>
+            {
+                return Err(Malformed);
+            }
+            (Envelope::Call(_), Some((_, letters))) => {
+                self.waiting_memory += letter.memory();
+                letters.push(letter.stored());
+            }
+            (Envelope::ReplayBegin(group), None) if letter.lane == Lane::DEFAULT => {
+                self.replay = Some((group, Vec::new()))
+            }
+            (Envelope::ReplayEnd, Some((group, letters))) => {
+                self.waiting.push_back(Waiting::Replay(*group, std::mem::take(letters)));
+                self.waiting_memory += size_of::<Waiting>();
+                (self.replay, self.replayed) = (None, true);
+            }
+            _ => return Err(Malformed),
+        }
+        Ok(true)
+    }
+
+    /// Puts what the game left of a replay ahead of everything else.
+    pub fn run_first(&mut self, letters: impl DoubleEndedIterator<Item = Letter>) {
+        for letter in letters.rev() {
+            self.waiting_memory += letter.memory();
+            self.waiting.push_front(Waiting::Letter(letter));
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! The middle phase of a poll: events become callbacks, one at a time and without the lock.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::approval::{Approval, Decision};
+use super::net::Desk;
+use super::{Server, ServerCallbacks};
+use crate::lifecycle::Applicant;
+use crate::rpc::{Call, Hub, HubEvent, Letter, RpcErrorKind, Verdict};
+use crate::{Denial, DisconnectReason, DropReason, PlayerId, Time};
+
+/// Calls handled in one poll, so that ticks and timers come round however busy the players are.
+const EVENTS_PER_POLL: usize = 32_768;
+
+impl Server {
+    /// A poll without its wait.
+    pub(crate) fn step(&mut self, game: &mut (impl ServerCallbacks + ?Sized)) {
+        if !self.running {
+            return;
+        }
+        let now = self.net.endpoint().begin_poll();
+        self.run_events(game, now, Hub::next_event);
+        self.run_desk(game, now);
+        self.run_events(game, now, Hub::next_timeout);
+        self.letter.shrink();
+        if self.net.endpoint().end_poll(|hub| hub.roster.is_stopped() && hub.roster.departures.is_empty()) {
+            self.running = false;
+            self.keeper.release();
+            self.clear_desk();
+            game.on_server_uninitialized(&self.net);
+        }
+    }
+
+    #[inline]
+    fn run_events<G: ServerCallbacks + ?Sized>(
+        &mut self,
+        game: &mut G,
+        now: Time,
+        next: impl Fn(&mut Hub, Time, &mut Letter) -> Option<HubEvent>,
+    ) {
+        for _ in 0..EVENTS_PER_POLL {
+            // The poll's own time, so that a throttled player does not earn credit as fast as it is heard.
+            match self.net.endpoint().change_quickly(|hub, _| next(hub, now, &mut self.letter)) {
+                None => return,
+                Some(HubEvent::Letter(player)) => self.route(game, player),
+                Some(HubEvent::Approval(applicant)) => self.ask(game, &applicant),
+                Some(HubEvent::Disconnected(player, reason)) => {
+                    game.on_player_disconnected(&self.net, player, *reason);
+                    self.net.endpoint().change_quickly(|hub, _| hub.forget(player));
+                    let profile = self.net.desk().profiles.remove(&player);
+                    drop(profile);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn route(&mut self, game: &mut (impl ServerCallbacks + ?Sized), player: PlayerId) {
+        let mut call = Call::new(&self.net, &self.letter, player, player.0);
+        if catch_unwind(AssertUnwindSafe(|| game.route_rpc(&self.net, &mut call))).is_err() {
+            self.net.endpoint().change(|hub, now| hub.close(now, player, DisconnectReason::ServerError));
+            call.verdict = Some(Verdict::Failed(RpcErrorKind::Panicked));
+        }
+        match call.finish() {
+            Verdict::Handled => {}
+            Verdict::Vetoed => self.count_drop(player, Some(DropReason::Unauthorised)),
+            Verdict::Failed(kind) => {
+                self.count_drop(player, kind.drop_reason());
+                game.on_rpc_error(
+                    &self.net,
+                    player,
+                    &self.complaints.file(self.net.time(), &self.letter, kind),
+                );
+            }
+        }
+    }
+
+    fn count_drop(&self, player: PlayerId, reason: Option<DropReason>) {
+        if let Some(reason) = reason {
+            self.net.endpoint().change_quickly(|hub, _| hub.roster.drops_of(player).count(reason));
+        }
+    }
+
+    fn ask(&mut self, game: &mut (impl ServerCallbacks + ?Sized), applicant: &Applicant) {
+        let mut approval = Approval::new(&self.net, applicant);
+        let answer = catch_unwind(AssertUnwindSafe(|| game.on_player_approval(&self.net, &mut approval)));
+        let Approval { decision, waiting, .. } = approval;
+        match answer.unwrap_or(Err(Denial::UNEXPLAINED)) {
+            Ok(()) if waiting => {}
+            Ok(()) => self.carry_out(game, decision),
+            Err(denial) => self.carry_out(game, Decision { verdict: Err(denial), ..decision }),
+        }
+    }
+
+    fn carry_out(&mut self, game: &mut (impl ServerCallbacks + ?Sized), decision: Decision) {
+        let Decision { player, profile, verdict } = decision;
+        let accepted = self.net.endpoint().change(|hub, now| match &verdict {
+            Ok(approval_data) => hub.accept(now, player, approval_data),
+            Err(Denial(failure)) => {
+                hub.roster.deny(now, player, failure);
+                false
+            }
+        });
+        if accepted {
+            self.net.desk().profiles.insert(player, profile);
+            game.on_player_connected(&self.net, player);
+            game.on_security_initialized(&self.net, player);
+        }
+    }
+
+    /// Tickets, wake-ups, timers and the tick. A stopping server has no more of the last two.
+    #[inline]
+    fn run_desk(&mut self, game: &mut (impl ServerCallbacks + ?Sized), now: Time) {
+        let is_stopping = |server: &Self| server.net.endpoint().read(|hub| hub.roster.is_stopping());
+        if self.net.desk().next_work() <= now {
+            let decisions = std::mem::take(&mut self.net.desk().decisions);
+            decisions.into_iter().for_each(|decision| self.carry_out(game, decision));
+            if std::mem::take(&mut self.net.desk().woken) {
+                game.on_wake(&self.net);
+            }
+            let next_due = |server: &Self| server.net.desk().timers.pop_due(now);
+            while let Some(timer) = next_due(self) {
+                if !is_stopping(self) {
+                    game.on_timer(&self.net, timer);
+                }
+            }
+        }
+        if let Some(elapsed) = self.ticker.take_due(now).filter(|_| !is_stopping(self)) {
+            game.on_tick(&self.net, elapsed);
+        }
+    }
+
+    /// The game's data may hold a clone of the net, which would otherwise keep both alive.
+    fn clear_desk(&self) {
+        let old = std::mem::replace(&mut *self.net.desk(), Desk { closed: true, ..Desk::default() });
+        drop(old);
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.clear_desk();
+    }
+}

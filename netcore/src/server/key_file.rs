@@ -1,0 +1,51 @@
+//! A key file is one line of text: a label with the format's version, then the secret in hexadecimal.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::Path;
+
+use hex::FromHex;
+use zeroize::Zeroizing;
+
+use crate::{Error, Result, ServerKey};
+
+const LABEL: &str = "netcore-secret-key-1";
+
+impl ServerKey {
+    /// Reads the key in `path`. If there is no such file, makes one that only its owner can read.
+    /// A file that exists is never changed.
+    pub fn load_or_create(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let key = match load(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                create(path, &Self::generate()?).and_then(|()| load(path))
+            }
+            loaded => loaded,
+        };
+        key.map_err(|source| Error::KeyFile { path: path.into(), source })
+    }
+}
+
+fn load(path: &Path) -> io::Result<ServerKey> {
+    let mut bytes = Zeroizing::new(Vec::new());
+    File::open(path)?.take(4096).read_to_end(&mut bytes)?;
+    let text = str::from_utf8(&bytes).unwrap_or_default().trim_start_matches('\u{feff}').trim();
+    let secret = text.strip_prefix(LABEL).and_then(|digits| FromHex::from_hex(digits.trim_start()).ok());
+    secret.map(ServerKey::from_secret).ok_or_else(|| {
+        let advice = "restore it, or delete it to get a new key";
+        io::Error::other(format!("it is not UTF-8 text of `{LABEL}` and 64 hexadecimal digits; {advice}"))
+    })
+}
+
+/// The file appears whole or not at all. If another process gets there first, its key stands.
+fn create(path: &Path, key: &ServerKey) -> io::Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    std::fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    writeln!(file, "{LABEL} {}", *Zeroizing::new(hex::encode(&key.secret[..])))?;
+    file.as_file().sync_all()?;
+    match file.persist_noclobber(path) {
+        Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
+        _ => Ok(()),
+    }
+}

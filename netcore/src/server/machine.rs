@@ -1,0 +1,53 @@
+use std::io::ErrorKind;
+
+use crate::driver::Machine;
+use crate::link::{Arrival, Route};
+use crate::rpc::Hub;
+use crate::transport::Frames;
+use crate::{DropReason, Time};
+
+impl Machine for Hub {
+    #[inline]
+    fn handle_frame(&mut self, arrival: Arrival, route: Route, frame: &mut [u8], out: &mut [Frames]) {
+        self.roster.links.handle_frame(arrival, route, frame, out);
+    }
+
+    fn handle_send_error(&mut self, _: u16, _: ErrorKind) {
+        self.roster.links.drops.count(DropReason::SendFailed);
+    }
+
+    #[inline]
+    fn handle_time(&mut self, now: Time) {
+        self.roster.links.handle_time(now);
+    }
+
+    #[inline]
+    fn transmit(&mut self, now: Time, out: &mut [Frames]) -> bool {
+        self.spill(now);
+        // Those who play are sent to before any time goes on newcomers.
+        let links = &mut self.roster.links;
+        links.transmit(now, out) && links.admit(now, out)
+    }
+
+    #[inline]
+    fn next_timer(&self) -> Time {
+        if self.has_gathered() || self.roster.links.has_dirty() {
+            Time::ZERO
+        } else {
+            self.roster.links.next_timer()
+        }
+    }
+
+    #[inline]
+    fn next_event(&self) -> Time {
+        if self.roster.is_stopped() { Time::ZERO } else { self.next_event_at() }
+    }
+
+    fn abandon(&mut self, now: Time) {
+        self.stop(now);
+    }
+
+    fn is_finished(&self) -> bool {
+        self.roster.is_stopped()
+    }
+}

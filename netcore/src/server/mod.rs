@@ -1,0 +1,91 @@
+//! The server: its configuration, its callbacks and the loop that runs them.
+
+mod approval;
+mod callbacks;
+mod config;
+mod dispatch;
+mod key_file;
+mod machine;
+mod net;
+mod sending;
+mod start;
+mod timers;
+
+use std::time::Duration;
+
+pub use approval::{Approval, Ticket};
+pub use callbacks::ServerCallbacks;
+pub use config::ServerConfig;
+pub use net::ServerNet;
+pub use timers::TimerId;
+
+use self::timers::Ticker;
+use crate::Result;
+use crate::driver::{self, Complaints, Keeper, Signals};
+use crate::rpc::{Hub, Letter};
+
+/// A signal may be delivered to another thread, so `run` looks for one at least this often.
+const SIGNAL_CHECK: Duration = Duration::from_millis(100);
+
+/// A running server, which the game drives with [`Self::poll`].
+///
+/// Dropping it tells its players that it shut down, without waiting and without callbacks.
+pub struct Server {
+    net: ServerNet,
+    pub(crate) keeper: Keeper<Hub>,
+    ticker: Ticker,
+    letter: Letter,
+    complaints: Complaints,
+    running: bool,
+}
+
+impl Server {
+    /// The default configuration, to change and then to `run`, `start` or `host`.
+    pub fn builder() -> ServerConfig {
+        ServerConfig::default()
+    }
+
+    /// Sends calls and manages players, outside callbacks as inside them.
+    pub fn net(&self) -> &ServerNet {
+        &self.net
+    }
+
+    /// Whether `on_server_uninitialized` is still to come.
+    pub fn is_running(&self) -> bool {
+        self.running
+    }
+
+    /// Waits up to `timeout` for something to happen, runs the callbacks that are due, and sends
+    /// what they queued. It may return early with nothing done.
+    pub fn poll(&mut self, game: &mut (impl ServerCallbacks + ?Sized), timeout: Duration) -> Result<()> {
+        if self.running {
+            driver::wait(&self.net.endpoint().waker, timeout, || self.until_work())?;
+            self.step(game);
+        }
+        Ok(())
+    }
+
+    /// Disconnects everyone and polls until `on_server_uninitialized` has run.
+    pub fn stop(&mut self, game: &mut (impl ServerCallbacks + ?Sized)) -> Result<()> {
+        self.net.disconnect();
+        run_loop(&self.net.clone(), None, |timeout| self.poll(game, timeout).map(|()| self.running))
+    }
+
+    pub(crate) fn until_work(&self) -> Duration {
+        self.net.endpoint().until_work(self.ticker.next().min(self.net.desk().next_work()))
+    }
+}
+
+/// Calls `poll` until it returns `false`, and stops the server when a signal comes.
+pub(crate) fn run_loop(
+    net: &ServerNet,
+    signals: Option<Signals>,
+    mut poll: impl FnMut(Duration) -> Result<bool>,
+) -> Result<()> {
+    while poll(SIGNAL_CHECK)? {
+        if signals.as_ref().is_some_and(Signals::has_arrived) {
+            net.disconnect();
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,120 @@
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+mod linux;
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use mio::net::UdpSocket;
+use socket2::{Domain, Socket, Type};
+
+use super::{Frames, Path, Registry, Transport};
+use crate::Time;
+
+/// The largest datagram that is read whole.
+const MAX_DATAGRAM: usize = 2048;
+/// Datagrams read in one call of `receive`.
+const BATCH: usize = 32;
+/// Asked of the system for each direction, which may grant less.
+const SOCKET_BUFFER: usize = 4 << 20;
+
+/// A UDP socket, IPv4 or IPv6.
+///
+/// On Linux it batches with `recvmmsg`, `sendmmsg` and GSO. Elsewhere it takes the portable path
+/// of one system call for each datagram.
+pub struct Udp {
+    socket: UdpSocket,
+    address: SocketAddr,
+    #[cfg(target_os = "linux")]
+    batches: Option<linux::Batches>,
+}
+
+impl Udp {
+    /// Listens on `address`. `[::]` serves IPv4 as well.
+    pub fn bind(address: SocketAddr) -> io::Result<Self> {
+        let socket = Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
+        socket.set_nonblocking(true)?;
+        // None of these is needed to work, and some systems refuse them.
+        let _ = socket.set_recv_buffer_size(SOCKET_BUFFER);
+        let _ = socket.set_send_buffer_size(SOCKET_BUFFER);
+        if address.is_ipv6() {
+            let _ = socket.set_only_v6(false);
+        }
+        socket.bind(&address.into())?;
+        let socket = UdpSocket::from_std(socket.into());
+        Ok(Self {
+            address: socket.local_addr()?,
+            #[cfg(target_os = "linux")]
+            batches: Some(linux::Batches::new(&socket, address)?),
+            socket,
+        })
+    }
+
+    /// A socket on a free port from which `server` can be reached: on loopback if the server is.
+    pub fn towards(server: SocketAddr) -> io::Result<Self> {
+        let local: IpAddr = match (server.is_ipv4(), server.ip().is_loopback()) {
+            (true, true) => Ipv4Addr::LOCALHOST.into(),
+            (true, false) => Ipv4Addr::UNSPECIFIED.into(),
+            (false, true) => Ipv6Addr::LOCALHOST.into(),
+            (false, false) => Ipv6Addr::UNSPECIFIED.into(),
+        };
+        Self::bind((local, 0).into())
+    }
+
+    /// Takes the portable path on every system.
+    pub fn portable(self) -> Self {
+        Self {
+            #[cfg(target_os = "linux")]
+            batches: None,
+            ..self
+        }
+    }
+}
+
+/// IPv4 peers of a dual-stack socket are shown by their IPv4 address.
+fn from_socket(mut peer: SocketAddr) -> SocketAddr {
+    peer.set_ip(peer.ip().to_canonical());
+    peer
+}
+
+fn for_socket(socket: SocketAddr, peer: SocketAddr) -> SocketAddr {
+    match peer {
+        SocketAddr::V4(v4) if socket.is_ipv6() => (v4.ip().to_ipv6_mapped(), v4.port()).into(),
+        _ => peer,
+    }
+}
+
+impl Transport for Udp {
+    fn local_addr(&self) -> SocketAddr {
+        self.address
+    }
+
+    fn register(&mut self, registry: &Registry) -> io::Result<()> {
+        registry.watch(&mut self.socket)
+    }
+
+    fn receive(&mut self, _: Time, deliver: &mut dyn FnMut(Path, &mut [u8])) -> io::Result<bool> {
+        #[cfg(target_os = "linux")]
+        if let Some(batches) = &mut self.batches {
+            return batches.receive(&self.socket, deliver);
+        }
+        let mut buffer = [0; MAX_DATAGRAM];
+        for _ in 0..BATCH {
+            let (len, peer) = self.socket.recv_from(&mut buffer)?;
+            deliver(from_socket(peer).into(), &mut buffer[..len]);
+        }
+        Ok(true)
+    }
+
+    fn send(&mut self, _: Time, frames: &mut Frames) -> io::Result<()> {
+        #[cfg(target_os = "linux")]
+        if let Some(batches) = &mut self.batches {
+            return batches.send(&self.socket, self.address, frames);
+        }
+        while let Some((path, frame)) = frames.front() {
+            self.socket.send_to(frame, for_socket(self.address, path.remote))?;
+            frames.pop_front();
+        }
+        Ok(())
+    }
+}
