@@ -1,0 +1,107 @@
+//! A console chat, as a dedicated server, a client or a listen server.
+
+mod messages;
+mod room;
+mod window;
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Args, Parser};
+use netcore::prelude::*;
+
+use crate::room::Room;
+use crate::window::Window;
+
+/// A console chat over netcore.
+#[derive(Parser)]
+enum Command {
+    /// Run a dedicated server until Ctrl-C.
+    Server(ServerOptions),
+    /// Join a server, say each line of the input, and leave when it ends.
+    Client {
+        /// The server, as host:port or host:port#key.
+        address: String,
+        /// What the others call you.
+        #[arg(long)]
+        name: String,
+        /// The server's password.
+        #[arg(long)]
+        password: Option<String>,
+        /// Join a server outside the local network without its key.
+        #[arg(long)]
+        allow_unverified_server: bool,
+    },
+    /// Run a server and chat on it, until the input ends.
+    Host {
+        #[command(flatten)]
+        server: ServerOptions,
+        /// What the others call you.
+        #[arg(long)]
+        name: String,
+    },
+}
+
+#[derive(Args)]
+struct ServerOptions {
+    /// The address to listen on; port 0 picks a free one.
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7100")]
+    listen: String,
+    /// A password that clients must know.
+    #[arg(long)]
+    password: Option<String>,
+    /// The most people at once, the host included.
+    #[arg(long, value_name = "N", default_value_t = 64)]
+    max_players: usize,
+    /// Where to keep the server's key across restarts.
+    #[arg(long, value_name = "FILE")]
+    key_file: Option<PathBuf>,
+}
+
+impl ServerOptions {
+    fn config(self) -> ServerConfig {
+        let mut config = Server::builder().listen(self.listen).max_players(self.max_players).tick_rate(0);
+        config.password = self.password.unwrap_or_default();
+        config.key_file = self.key_file;
+        config.limits.message_to_server = messages::MAX_CALL;
+        config
+    }
+}
+
+fn main() -> ExitCode {
+    env_logger::Builder::from_env(env_logger::Env::default().default_filter_or("warn")).init();
+    match run(Command::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(reason) => {
+            eprintln!("chat: {reason}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> Result<(), Box<dyn Error>> {
+    match command {
+        Command::Server(options) => Ok(options.config().run(&mut Room)?),
+        Command::Client { address, name, password, allow_unverified_server } => {
+            let mut config = Client::builder().login(&name).password(password.unwrap_or_default());
+            config.allow_unverified_server = allow_unverified_server;
+            let mut window = Window::new();
+            let mut client = config.connect(address, &mut window)?;
+            let net = client.net().clone();
+            ctrlc::set_handler(move || net.disconnect())?;
+            while client.is_running() {
+                client.poll(&mut window, Duration::MAX)?;
+            }
+            window.outcome()
+        }
+        Command::Host { server, name } => {
+            let mut window = Window::new();
+            let mut host = server.config().host(Client::builder().login(&name), &mut Room, &mut window)?;
+            window.own_server = Some(host.server().clone());
+            host.run(&mut Room, &mut window)?;
+            window.outcome()
+        }
+    }
+}
