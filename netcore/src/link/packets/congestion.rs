@@ -1,6 +1,8 @@
 //! How fast to send: a paced window that gives way to queueing delay, and to loss that sending causes.
 //!
-//! Loss that stays the same whatever the rate is the path's own, and is no reason to slow down.
+//! Delay or loss that is still there after a back-off is the path's own, and no reason to slow down.
+
+use std::ops::RangeInclusive;
 
 use crate::Time;
 
@@ -11,45 +13,52 @@ const MAX_WINDOW: usize = 4 << 20;
 /// What the window gains in a round trip while there is some queue.
 const ADDITIVE_STEP: usize = 2 * PACKET;
 /// The pacer lets at least this much go at once.
-const MIN_BURST: usize = 12 * PACKET;
+const MIN_BURST: usize = 8 * PACKET;
 
 /// Queueing delays, in microseconds: below one the path counts as empty, above the other as full.
 const CALM_QUEUE: u64 = 4_000;
-const FULL_QUEUE: u64 = 18_000;
+const FULL_QUEUE: u64 = 16_000;
 /// The queue that a round of fast growth may build before its effect is seen.
-const OVERSHOOT: f32 = 25_000.0;
+const OVERSHOOT: f32 = 22_000.0;
 /// Calm rounds after a back-off before growth speeds up. Until then it is additive, which makes
 /// flows converge on equal shares.
-const CAUTIOUS_ROUNDS: u32 = 6;
-/// Delay that outlasts this many back-offs is not our queue but the path.
-const FUTILE_BACK_OFFS: u8 = 3;
-/// The path's own loss is averaged over about this many packets.
-const AMBIENT_PACKETS: f32 = 1000.0;
+const CAUTIOUS_ROUNDS: u32 = 5;
 
+/// Rounds are counted from the last back-off. Round 0 was sent before it and tells nothing new; this
+/// one shows the round trip without our queue; and the next two, as losses show late, the path's own loss.
+const DRAINED: u8 = 1;
+const LOSS_SAMPLED: RangeInclusive<u8> = 2..=3;
+/// The path's own loss is averaged over about this many packets.
+const OWN_LOSS_PACKETS: f32 = 200.0;
+const MAX_OWN_LOSS: f32 = 0.5;
+/// How much more than its own the path may lose.
+const TOLERATED_LOSS: f32 = 0.03;
+
+/// The packets sent in about one round trip.
 #[derive(Clone, Copy, Default)]
 struct Round {
     /// The round ends when this packet, or a later one, is acknowledged.
     until: u64,
     acked: u32,
+    acked_bytes: usize,
     lost: u32,
+    rtt_sum: u64,
+    rtt_samples: u32,
     peak_in_flight: usize,
-    /// Its packets were sent before the last back-off, so they tell nothing new.
-    stale: bool,
-    /// Its packets were the first at a reduced rate.
-    reduced: bool,
 }
 
 pub(in crate::link) struct Congestion {
     window: usize,
+    /// The lowest mean round trip of any round since the last back-off.
     base_rtt: u64,
-    /// The last few round trips, less any time spent waiting for a poll.
+    /// The last few round trips, less any time that may have been spent waiting for a poll.
     recent_rtts: [u32; 4],
     round: Round,
     previous_peak: usize,
     calm_rounds: u32,
-    back_offs: u8,
-    ambient_lost: f32,
-    ambient_total: f32,
+    /// Which round since the last back-off this is.
+    age: u8,
+    loss: LossJudge,
     /// Bytes that the pacer would let go at `paced_at`.
     allowance: i64,
     paced_at: Time,
@@ -64,9 +73,8 @@ impl Congestion {
             round: Round::default(),
             previous_peak: 0,
             calm_rounds: 100,
-            back_offs: 0,
-            ambient_lost: 0.0,
-            ambient_total: 0.0,
+            age: u8::MAX,
+            loss: LossJudge::default(),
             allowance: MIN_BURST as i64,
             paced_at: Time::ZERO,
         }
@@ -101,9 +109,11 @@ impl Congestion {
         self.round.peak_in_flight = self.round.peak_in_flight.max(in_flight);
     }
 
+    /// Up to `unseen` of the sample was spent waiting for a poll, and half of that is likeliest.
     #[inline]
     pub fn on_rtt(&mut self, sample: u64, unseen: u64) {
-        self.base_rtt = self.base_rtt.min(sample);
+        self.round.rtt_sum += sample.saturating_sub(unseen / 2);
+        self.round.rtt_samples += 1;
         self.recent_rtts.rotate_right(1);
         self.recent_rtts[0] = sample.saturating_sub(unseen).try_into().unwrap_or(u32::MAX);
     }
@@ -116,67 +126,97 @@ impl Congestion {
     #[inline]
     pub fn on_acked(&mut self, packets: u32, bytes: usize, largest: u64, next: u64) {
         self.round.acked += packets;
+        self.round.acked_bytes += bytes;
         if largest >= self.round.until {
             self.end_round(next);
         }
-        // A window that is not being used is neither proven nor to blame.
-        if self.round.stale || self.peak() * 2 < self.window {
+        if self.age <= DRAINED || !self.is_used() {
             return;
         }
-        let rtt = u64::from(self.recent_rtts.into_iter().min().unwrap_or(0));
+        let (least, most) =
+            self.recent_rtts.iter().fold((u32::MAX, 0), |(a, b), &rtt| (rtt.min(a), rtt.max(b)));
+        // A queue changes smoothly, so samples that scatter are discounted as jitter.
+        let rtt = u64::from(least.saturating_sub((most - least) / 2));
         let queue = rtt.saturating_sub(self.base_rtt);
         if queue > FULL_QUEUE {
-            // Go low enough to drain the queue, so that the base round trip is seen again.
-            self.back_off(0.9 * self.base_rtt as f32 / rtt as f32, next);
-            self.back_offs += 1;
-            if self.back_offs > FUTILE_BACK_OFFS {
-                self.base_rtt = rtt;
-            }
-            return;
+            return self.back_off(0.9 * self.base_rtt as f32 / rtt as f32, next);
         }
-        self.back_offs = 0;
-        if queue > CALM_QUEUE {
-            self.calm_rounds = 0;
-        }
-        let fastest = (OVERSHOOT / self.base_rtt.max(1) as f32).clamp(0.25, 1.0);
+        let fastest =
+            if queue > CALM_QUEUE { 0.0 } else { (OVERSHOOT / self.base_rtt.max(1) as f32).clamp(0.2, 1.0) };
         let growth = (self.calm_rounds.saturating_sub(CAUTIOUS_ROUNDS) as f32 * 0.04).min(fastest);
-        let gain = (bytes * ADDITIVE_STEP / self.window).max((bytes as f32 * growth) as usize);
-        self.window = (self.window + gain).min(MAX_WINDOW);
+        // Scaled for the bytes that the path loses, which are never acknowledged.
+        let bytes = bytes as f32 / (1.0 - self.loss.own());
+        let gain = bytes * growth.max(ADDITIVE_STEP as f32 / self.window as f32);
+        self.window = (self.window + gain as usize).min(MAX_WINDOW);
     }
 
-    fn peak(&self) -> usize {
-        self.round.peak_in_flight.max(self.previous_peak)
+    /// A window that is not being used is neither proven nor to blame.
+    fn is_used(&self) -> bool {
+        self.round.peak_in_flight.max(self.previous_peak) * 2 >= self.window
     }
 
     fn end_round(&mut self, next: u64) {
-        let round = self.round;
-        self.previous_peak = round.peak_in_flight;
-        self.round = Round { until: next, reduced: round.stale, ..Round::default() };
-        self.calm_rounds = self.calm_rounds.saturating_add(1);
+        let round = std::mem::replace(&mut self.round, Round { until: next, ..Round::default() });
+        let age = self.age;
+        (self.previous_peak, self.age) = (round.peak_in_flight, age.saturating_add(1));
+        if let Some(mean) = round.rtt_sum.checked_div(round.rtt_samples.into()).filter(|_| age >= DRAINED) {
+            self.base_rtt = if age == DRAINED { mean } else { self.base_rtt.min(mean) };
+            let queueing = mean - self.base_rtt > 2 * CALM_QUEUE && self.is_used();
+            self.calm_rounds = if queueing { 0 } else { self.calm_rounds.saturating_add(1) };
+        }
         let (lost, total) = (round.lost as f32, (round.lost + round.acked) as f32);
-        if round.stale || total == 0.0 {
-            return;
-        }
-        let (loss, ambient) = (lost / total, self.ambient_lost / self.ambient_total.max(1.0));
-        let by_chance = || {
-            let pooled = (self.ambient_lost + lost) / (self.ambient_total + total);
-            let likely = pooled.max(loss.min(0.5));
-            3.0 * (likely * (1.0 - likely) / total).sqrt()
-        };
-        let caused = round.lost > 0 && loss > ambient + 0.02 + by_chance() && self.peak() * 2 >= self.window;
-        if !caused || round.reduced {
-            let kept = ((AMBIENT_PACKETS - total) / self.ambient_total.max(1.0)).clamp(0.5, 1.0);
-            self.ambient_lost = self.ambient_lost * kept + lost;
-            self.ambient_total = self.ambient_total * kept + total;
-        }
-        if caused {
-            self.back_off(0.85 * (1.0 - loss) / (1.0 - ambient), next);
+        if LOSS_SAMPLED.contains(&age) {
+            self.loss.learn(lost, total);
+        } else if age > DRAINED && self.loss.is_caused(lost, total) && self.is_used() {
+            // From what got through, since the window has grown on while the loss came to light.
+            let carried = round.acked_bytes as f32 / (1.0 - self.loss.own());
+            self.back_off(0.85 * (carried / self.window as f32).min(1.0), next);
         }
     }
 
+    /// `factor` is meant to go low enough to drain the queue.
     fn back_off(&mut self, factor: f32, next: u64) {
         self.window = ((self.window as f32 * factor.max(0.5)) as usize).max(MIN_WINDOW);
-        self.round = Round { until: next, stale: true, ..self.round };
-        self.calm_rounds = 0;
+        (self.round.until, self.age, self.calm_rounds) = (next, 0, 0);
+    }
+}
+
+/// Tells the loss that sending causes from the path's own.
+///
+/// The path's own is measured only just after a back-off. Were it tracked all the time, loss that
+/// creeps up with the rate would come to count as normal.
+#[derive(Default)]
+struct LossJudge {
+    own_lost: f32,
+    own_total: f32,
+    /// The packets of the rounds since loss last stayed within what is tolerated.
+    lost: f32,
+    total: f32,
+}
+
+impl LossJudge {
+    fn own(&self) -> f32 {
+        (self.own_lost / self.own_total.max(1.0)).min(MAX_OWN_LOSS)
+    }
+
+    fn learn(&mut self, lost: f32, total: f32) {
+        let kept = 1.0 / (1.0 + total / OWN_LOSS_PACKETS);
+        *self = Self {
+            own_lost: self.own_lost * kept + lost,
+            own_total: self.own_total * kept + total,
+            ..Self::default()
+        };
+    }
+
+    /// Whether, with this round, more has been lost than chance explains.
+    fn is_caused(&mut self, lost: f32, total: f32) -> bool {
+        let tolerated = self.own() + TOLERATED_LOSS;
+        (self.lost, self.total) = (self.lost + lost, self.total + total);
+        let excess = self.lost - tolerated * self.total;
+        let caused = excess > 3.0 + 3.0 * (tolerated * (1.0 - tolerated) * self.total).sqrt();
+        if caused || excess <= 0.0 {
+            (self.lost, self.total) = (0.0, 0.0);
+        }
+        caused
     }
 }
