@@ -85,7 +85,9 @@ impl Row {
         let (lead, target) = (self.lead_over_rival(), self.metric.target);
         [
             lead.map(|(rival, lead)| format!("{lead:.2}x {rival}")),
-            lead.map(|(_, lead)| format!("{target}x {}", if lead >= target { "met" } else { "missed" })),
+            lead.zip(target).map(|((_, lead), target)| {
+                format!("{target}x {}", if lead >= target { "met" } else { "missed" })
+            }),
             self.lead(FLOOR, SUBJECT).map(|lead| format!("{lead:.2}x")),
         ]
     }

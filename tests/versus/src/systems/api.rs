@@ -49,10 +49,6 @@ pub trait Endpoint: Sized {
 }
 
 pub trait Server: Endpoint {
-    /// Whether a blocking `poll` gathers wake-ups under load by itself. If not, a workload that allows
-    /// a millisecond's delay sleeps that long between polls, which beats waking for each packet.
-    const GATHERS_WAKEUPS: bool = false;
-
     /// Listens on a free loopback port.
     fn listen(setup: &Setup) -> Result<(Self, Invitation)>;
 

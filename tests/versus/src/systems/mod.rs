@@ -4,6 +4,7 @@ pub mod api;
 mod enet;
 mod floor;
 mod framing;
+mod netcore;
 mod quinn;
 mod renet;
 
@@ -18,6 +19,7 @@ pub const SUBJECT: &str = "netcore";
 pub const FLOOR: &str = "floor";
 
 pub static SYSTEMS: &[System] = &[
+    System::new::<netcore::Dedicated, ::netcore::Client>(SUBJECT),
     System::new::<renet::RenetServer, renet::RenetClient>("renet"),
     System::new::<enet::Host, enet::Host>("enet").plaintext(),
     System::new::<quinn::Node, quinn::Node>("quinn"),

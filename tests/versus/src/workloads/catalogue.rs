@@ -1,6 +1,6 @@
 //! The workloads, with their sizes and netcore's targets.
 
-use super::tick::Tick;
+use super::tick::{Inputs, Tick};
 use super::{Logic, Metric, Params, Rival, Workload};
 
 const BASE: Params = Params { clients: 1, messages: 1, in_flight: 1, size: 32, warm_up: 0.3, seconds: 1.5 };
@@ -9,23 +9,28 @@ const PER_TICK: &str = "µs per client per tick";
 
 /// A cost, in which netcore should beat the best peer by `target` times.
 const fn cost(name: &'static str, unit: &'static str, target: f64) -> Metric {
-    Metric { name, unit, more_is_better: false, rival: Rival::Best, target }
+    Metric { name, unit, more_is_better: false, rival: Rival::Best, target: Some(target) }
 }
 
 pub static WORKLOADS: &[Workload] = &[
     Workload {
         metric: cost("tick", PER_TICK, 2.0),
-        logic: Logic::Tick(Tick { reliable: 2, spread: false }),
+        logic: Logic::Tick(Tick { reliable: 2, inputs: Inputs::Together }),
         params: TICK,
     },
     Workload {
         metric: cost("spread", PER_TICK, 2.0),
-        logic: Logic::Tick(Tick { reliable: 2, spread: true }),
+        logic: Logic::Tick(Tick { reliable: 2, inputs: Inputs::Spread }),
+        params: TICK,
+    },
+    Workload {
+        metric: Metric { target: None, ..cost("spread-naps", PER_TICK, 0.0) },
+        logic: Logic::Tick(Tick { reliable: 2, inputs: Inputs::Napping }),
         params: TICK,
     },
     Workload {
         metric: cost("crowd", PER_TICK, 2.5),
-        logic: Logic::Tick(Tick { reliable: 0, spread: false }),
+        logic: Logic::Tick(Tick { reliable: 0, inputs: Inputs::Together }),
         params: Params { clients: 200, messages: 200, ..BASE },
     },
     Workload {

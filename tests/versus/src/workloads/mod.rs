@@ -31,7 +31,7 @@ pub struct Metric {
     pub more_is_better: bool,
     pub rival: Rival,
     /// How many times better than its rival netcore should be.
-    pub target: f64,
+    pub target: Option<f64>,
 }
 
 /// The peer that netcore is held against.

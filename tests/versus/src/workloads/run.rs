@@ -70,16 +70,14 @@ pub fn turn(endpoint: &mut impl Endpoint, handler: &mut impl Handler, timeout: D
     endpoint.flush();
 }
 
-/// Handles messages within about a [`NAP`] of their arrival, until `end`. With `naps`, a server that
-/// does not gather its own wake-ups is polled once a nap, and not once a packet.
-pub fn attend<S: Server>(server: &mut S, handler: &mut impl Handler, end: Instant, naps: bool) {
+/// Handles messages within about a [`NAP`] of their arrival, until `end`. The server waits in its own
+/// poll or, with `naps`, the game sleeps and polls it once a nap.
+pub fn attend(server: &mut impl Server, handler: &mut impl Handler, end: Instant, naps: bool) {
     while let Some(left) = end.checked_duration_since(Instant::now()) {
-        if S::GATHERS_WAKEUPS || !naps {
-            server.poll(handler, left);
-        } else {
+        if naps {
             thread::sleep(left.min(NAP));
-            server.poll(handler, Duration::ZERO);
         }
+        server.poll(handler, if naps { Duration::ZERO } else { left });
     }
 }
 

@@ -13,8 +13,17 @@ const INPUT_SIZE: usize = 24;
 pub struct Tick {
     /// Reliable broadcasts per tick, beside the unreliable ones that the parameters give.
     pub reliable: usize,
-    /// Whether inputs arrive, and are handled, all through the tick.
-    pub spread: bool,
+    pub inputs: Inputs,
+}
+
+#[derive(PartialEq)]
+pub enum Inputs {
+    /// They are drained once a tick.
+    Together,
+    /// They arrive all through the tick, while the server waits in its own poll.
+    Spread,
+    /// As `Spread`, but the game gathers wake-ups for the library, by sleeping between polls.
+    Napping,
 }
 
 impl Tick {
@@ -25,8 +34,6 @@ impl Tick {
         let mut lanes = [(Delivery::Unreliable, params.messages), (Delivery::Reliable, self.reliable)]
             .map(|(delivery, count)| (delivery, count, Writer::new(&pattern, delivery)));
         let mut inputs = Checker::new(&Pattern::new(INPUT_SIZE), params.clients);
-        // Naps pay only where each gathers more than one input.
-        let naps = (params.clients * RATE) as f64 * NAP.as_secs_f64() > 1.0;
 
         let mut cpu_before = Duration::ZERO;
         for tick in 0..measured.end {
@@ -34,10 +41,9 @@ impl Tick {
                 cpu_before = cpu_time()?;
             }
             let due = run.due(tick as f64, RATE);
-            if self.spread {
-                attend(server, &mut inputs, due, naps);
-            } else {
-                sleep_until(due);
+            match self.inputs {
+                Inputs::Together => sleep_until(due),
+                _ => attend(server, &mut inputs, due, self.inputs == Inputs::Napping),
             }
             server.poll(&mut inputs, Duration::ZERO);
             for (delivery, count, writer) in &mut lanes {
@@ -67,7 +73,8 @@ impl Tick {
         for tick in 0..ticks {
             for (index, (client, checker, writer)) in players.iter_mut().enumerate() {
                 // Unless spread, the clients take their turn while the server sleeps.
-                let phase = if self.spread { index as f64 / params.clients as f64 } else { 0.5 };
+                let phase =
+                    if self.inputs == Inputs::Together { 0.5 } else { index as f64 / params.clients as f64 };
                 sleep_until(run.due(tick as f64 + phase, RATE));
                 client.poll(checker, Duration::ZERO);
                 client.send(Delivery::Unreliable, writer.next());
