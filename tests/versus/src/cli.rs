@@ -27,6 +27,10 @@ pub struct Cli {
     /// The systems to run, with commas between [default: all]
     #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(SYSTEMS.iter().map(|s| s.name)))]
     systems: Vec<String>,
+    /// Time netcore alone, through its other interfaces, in these cases [default: all]
+    #[arg(long, value_name = "CASE", num_args = 0.., value_parser = PossibleValuesParser::new(crate::wide::names()))]
+    #[arg(conflicts_with_all = ["workloads", "systems", "json", "chart"])]
+    pub wide: Option<Vec<String>>,
     /// Runs to take the median of [default: 5, or 1 with --quick]
     #[arg(long, value_name = "N")]
     runs: Option<NonZeroUsize>,

@@ -5,6 +5,7 @@ mod harness;
 mod os;
 mod report;
 mod systems;
+mod wide;
 mod workloads;
 
 use std::fs;
@@ -39,6 +40,10 @@ fn main() -> Result<()> {
     let caption = format!("Median of {}{sizes}, on {network}.", plan.runs);
     eprintln!("{caption}");
 
+    if let Some(cases) = &cli.wide {
+        println!("{}\n{caption}", wide::run(cases, plan.runs, cli.quick)?);
+        return Ok(());
+    }
     let results = plan.run();
     println!("{}\n{caption}", report::table::render(&results));
     if let Some(path) = &cli.json {

@@ -23,8 +23,11 @@ pub fn confine(name: &CStr, nth: usize, lifetime: Duration) -> Result<()> {
     let mut chosen = CpuSet::new();
     chosen.set(cores[nth % cores.len()])?;
     sched_setaffinity(Pid::this(), &chosen)?;
+    allow_all_descriptors()
+}
 
-    // Every client has descriptors of its own.
+/// Every client has descriptors of its own.
+pub fn allow_all_descriptors() -> Result<()> {
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
     Ok(setrlimit(Resource::RLIMIT_NOFILE, most, most)?)
 }

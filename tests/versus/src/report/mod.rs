@@ -55,11 +55,9 @@ impl Results {
 
 impl Row {
     fn median(&self, name: &str) -> Option<f64> {
-        let mut values: Vec<_> =
-            self.samples.iter().filter(|(system, _)| system.name == name).map(|&(_, value)| value).collect();
-        values.sort_by(f64::total_cmp);
-        let upper = values.get(values.len() / 2)?;
-        Some(upper.midpoint(values[(values.len() - 1) / 2]))
+        median(
+            self.samples.iter().filter(|(system, _)| system.name == name).map(|&(_, value)| value).collect(),
+        )
     }
 
     /// How many times better one system is than another.
@@ -93,8 +91,14 @@ impl Row {
     }
 }
 
+pub fn median(mut values: Vec<f64>) -> Option<f64> {
+    values.sort_by(f64::total_cmp);
+    let upper = values.get(values.len() / 2)?;
+    Some(upper.midpoint(values[(values.len() - 1) / 2]))
+}
+
 /// About three significant digits.
-fn rounded(value: f64) -> String {
+pub fn rounded(value: f64) -> String {
     let decimals = [10.0, 100.0].into_iter().filter(|&limit| value < limit).count();
     format!("{value:.decimals$}")
 }
