@@ -9,7 +9,7 @@ type Decoded<T> = Result<T, CodecError>;
 
 /// Elements allowed beyond one for each byte, since some types take no bytes.
 const SPARE_ELEMENTS: usize = 4096;
-/// Collections may fill this much memory, and so much more for each byte of input.
+/// Collections and boxes may fill this much memory, and so much more for each byte of input.
 const SPARE_MEMORY: usize = 16 << 20;
 const MEMORY_PER_BYTE: usize = 64;
 
@@ -20,6 +20,7 @@ pub(super) fn decode<'de, T: Deserialize<'de>>(input: Input<'de>) -> Decoded<T> 
         rest: Rest(input.bytes),
         sender_fields: input.sender_fields,
         sender_has_more: false,
+        room: size_of::<T>(),
         depth: input.max_depth,
         elements: len + SPARE_ELEMENTS,
         memory: len.saturating_mul(MEMORY_PER_BYTE).saturating_add(SPARE_MEMORY),
@@ -73,6 +74,8 @@ struct Decoder<'de> {
     /// Applies to the outermost value only.
     sender_fields: Option<usize>,
     sender_has_more: bool,
+    /// The size of the place that the next value goes in. A larger value is in a box.
+    room: usize,
     depth: usize,
     elements: usize,
     memory: usize,
@@ -105,17 +108,45 @@ impl<'de> Decoder<'de> {
     fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Decoded<T>) -> Decoded<T> {
         self.sender_fields = None;
         spend(&mut self.depth, 1, "the value nests deeper than Limits::decode_depth")?;
+        self.place::<T>()?;
         let value = read(self);
         self.depth += 1;
         value
     }
 
-    /// How many of a struct's `ours` fields the sender wrote.
+    /// Counts the memory of a `T` that is about to be read, unless what holds it already has.
     #[inline]
-    fn fields_sent(&mut self, ours: usize) -> usize {
-        let theirs = self.sender_fields.unwrap_or(ours);
-        self.sender_has_more |= theirs > ours;
-        theirs.min(ours)
+    fn place<T>(&mut self) -> Decoded<()> {
+        let boxed = size_of::<T>() > std::mem::replace(&mut self.room, size_of::<T>());
+        if boxed { self.allocate::<T>() } else { Ok(()) }
+    }
+
+    #[inline]
+    fn allocate<T>(&mut self) -> Decoded<()> {
+        // Smaller values are already bounded by their count.
+        if size_of::<T>() <= MEMORY_PER_BYTE / 4 {
+            return Ok(());
+        }
+        spend(&mut self.memory, size_of::<T>(), "the value would fill too much memory")
+    }
+
+    #[inline]
+    fn fill<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Decoded<T::Value> {
+        self.room = size_of::<T::Value>();
+        seed.deserialize(self)
+    }
+
+    /// Offers `visitor` the fields that the sender wrote. Only the visitor knows how many we have:
+    /// `at_most` counts aliases too.
+    #[inline]
+    fn fields<V: Visitor<'de>>(&mut self, at_most: usize, visitor: V) -> Decoded<V::Value> {
+        let theirs = self.sender_fields;
+        self.nested(|decoder| {
+            let mut fields = Items::<false> { decoder, left: theirs.unwrap_or(at_most) };
+            let value = visitor.visit_seq(&mut fields);
+            fields.decoder.sender_has_more |= theirs.is_some() && fields.left > 0;
+            value
+        })
     }
 
     #[inline]
@@ -161,6 +192,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
 
     #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
+        self.place::<V::Value>()?;
         if self.get()? { self.nested(|inner| visitor.visit_some(inner)) } else { visitor.visit_none() }
     }
 
@@ -171,13 +203,16 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
 
     #[inline]
     fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Decoded<V::Value> {
-        self.fields_sent(0);
+        self.sender_has_more |= self.sender_fields > Some(0);
         visitor.visit_unit()
     }
 
     #[inline]
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Decoded<V::Value> {
-        self.fields_sent(1);
+        if self.sender_fields == Some(0) {
+            return self.fields(1, visitor);
+        }
+        self.sender_has_more |= self.sender_fields > Some(1);
         self.nested(|inner| visitor.visit_newtype_struct(inner))
     }
 
@@ -203,8 +238,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
         len: usize,
         visitor: V,
     ) -> Decoded<V::Value> {
-        let sent = self.fields_sent(len);
-        self.deserialize_tuple(sent, visitor)
+        self.fields(len, visitor)
     }
 
     #[inline]
@@ -242,11 +276,10 @@ struct Items<'a, 'de, const ON_HEAP: bool> {
 impl<'de, const ON_HEAP: bool> Items<'_, 'de, ON_HEAP> {
     #[inline]
     fn read<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Decoded<T::Value> {
-        // Smaller elements are already bounded by their count.
-        if ON_HEAP && size_of::<T::Value>() > MEMORY_PER_BYTE / 4 {
-            spend(&mut self.decoder.memory, size_of::<T::Value>(), "the value would fill too much memory")?;
+        if ON_HEAP {
+            self.decoder.allocate::<T::Value>()?;
         }
-        seed.deserialize(&mut *self.decoder)
+        self.decoder.fill(seed)
     }
 }
 
@@ -301,7 +334,7 @@ impl<'de> de::VariantAccess<'de> for &mut Decoder<'de> {
     }
 
     fn newtype_variant_seed<T: DeserializeSeed<'de>>(self, seed: T) -> Decoded<T::Value> {
-        seed.deserialize(self)
+        self.fill(seed)
     }
 
     fn tuple_variant<V: Visitor<'de>>(self, left: usize, visitor: V) -> Decoded<V::Value> {

@@ -33,6 +33,13 @@ pub struct Input<'de> {
     pub max_depth: usize,
 }
 
+impl<'de> Input<'de> {
+    /// Bytes from this build, under the default limits: for testing a codec.
+    pub fn new(bytes: &'de [u8]) -> Self {
+        Self { bytes, sender_fields: None, max_depth: Limits::default().decode_depth }
+    }
+}
+
 /// The default codec: serde values in bincode's standard format.
 ///
 /// Numbers and strings are read and written by bincode. The structure around them is walked here,
@@ -95,5 +102,7 @@ pub(crate) fn decode_value<'de, T: Deserialize<'de>>(
     max_depth: usize,
 ) -> Result<T, CodecError> {
     let (&fields, bytes) = bytes.split_first().unwrap_or((&0, &[]));
-    decode::decode(Input { bytes, sender_fields: (fields > 0).then_some(fields.into()), max_depth })
+    // A count of 0 before some bytes means that they are not a struct.
+    let sender_fields = (fields > 0 || bytes.is_empty()).then_some(fields.into());
+    decode::decode(Input { bytes, sender_fields, max_depth })
 }
