@@ -20,7 +20,7 @@ use proc_macro::TokenStream;
 /// | `codec = Type` | a `netcore::codec::Codec` in place of bincode |
 #[proc_macro_derive(Rpc, attributes(rpc))]
 pub fn derive_rpc(input: TokenStream) -> TokenStream {
-    syn::parse(input).and_then(derive::expand).unwrap_or_else(syn::Error::into_compile_error).into()
+    syn::parse(input).map_or_else(syn::Error::into_compile_error, derive::expand).into()
 }
 
 /// Routes calls to the marked methods of an `impl ServerCallbacks` or `impl ClientCallbacks`.

@@ -10,17 +10,28 @@ use syn::spanned::Spanned;
 use syn::{Attribute, Data, DeriveInput, Error, Field, GenericParam, Member, Result, parse_quote};
 
 use self::options::Options;
+pub use self::shape::type_text;
 
 /// These make serde write something that a format without field names cannot read back.
 const NEEDS_NAMES: [&str; 6] =
     ["flatten", "untagged", "tag", "skip_serializing_if", "skip_serializing", "skip_deserializing"];
 
-pub fn expand(input: DeriveInput) -> Result<TokenStream> {
-    let options = Options::parse(&input.attrs)?;
-    let key = key_field(&input.data)?;
-    options.check(key.as_ref().map(|(_, field)| field.span()))?;
-    check_shape(&input, &options)?;
+/// After a mistake the traits are still implemented, so that it is the only error reported.
+pub fn expand(input: DeriveInput) -> TokenStream {
+    if let Err(error) = check_kind(&input) {
+        return error.into_compile_error();
+    }
+    let (mut options, mut key) = (Options::default(), None);
+    let checked = options.read(&input.attrs).and_then(|()| {
+        key = key_field(&input.data)?;
+        options.check(key.as_ref().map(|(_, field)| field.span()))?;
+        if options.codec.is_none() { check_serde(&input) } else { Ok(()) }
+    });
+    let (error, impls) = (checked.err().map(Error::into_compile_error), implement(&input, &options, key));
+    quote!(#error #impls)
+}
 
+fn implement(input: &DeriveInput, options: &Options, key: Option<(Member, &Field)>) -> TokenStream {
     let ident = &input.ident;
     let (generics, arguments, bounds) = input.generics.split_for_impl();
     let lifetimes = input.generics.lifetimes().map(|param| &param.lifetime);
@@ -32,7 +43,7 @@ pub fn expand(input: DeriveInput) -> Result<TokenStream> {
     // Spanned so that a missing serde derive is reported at the type's name.
     let encode = quote_spanned!(ident.span()=> <#codec as ::netcore::codec::Codec<'_, Self>>::encode);
     let decode = quote_spanned!(ident.span()=> <#codec as ::netcore::codec::Codec<'__de, Self>>::decode);
-    let info = info(&input, &options, key.is_some());
+    let info = info(input, options, key.is_some());
     let reply = options.reply.as_ref().map_or(quote!(()), ToTokens::to_token_stream);
     let request = options
         .reply
@@ -49,7 +60,7 @@ pub fn expand(input: DeriveInput) -> Result<TokenStream> {
         })
         .unzip();
 
-    Ok(quote! {
+    quote! {
         #[automatically_derived]
         impl #generics ::netcore::Rpc for #ident #arguments #bounds {
             const INFO: &'static ::netcore::rpc::RpcInfo = &#info;
@@ -73,13 +84,13 @@ pub fn expand(input: DeriveInput) -> Result<TokenStream> {
 
         #request
         #keyed
-    })
+    }
 }
 
 fn info(input: &DeriveInput, options: &Options, keyed: bool) -> TokenStream {
     let type_name = input.ident.unraw().to_string();
     let name = options.name.as_ref().map_or(type_name.clone(), syn::LitStr::value);
-    let fields = shape::describe(&input.data);
+    let fields = shape::describe(input, options.codec.as_ref());
     let reply = options
         .reply
         .as_ref()
@@ -122,7 +133,7 @@ fn inner_attributes(data: &Data) -> Vec<&[Attribute]> {
     }
 }
 
-fn check_shape(input: &DeriveInput, options: &Options) -> Result<()> {
+fn check_kind(input: &DeriveInput) -> Result<()> {
     if let Data::Union(union) = &input.data {
         return Err(Error::new(union.union_token.span, "an RPC is a struct or an enum"));
     }
@@ -134,11 +145,22 @@ fn check_shape(input: &DeriveInput, options: &Options) -> Result<()> {
             "an RPC cannot be generic: all its instances would share one name",
         ));
     }
+    Ok(())
+}
+
+fn check_serde(input: &DeriveInput) -> Result<()> {
+    // serde counts a skipped variant when it writes, but not when it reads.
+    if let Data::Enum(data) = &input.data {
+        let mut rest = data.variants.iter().skip_while(|variant| !shape::is_skipped(&variant.attrs));
+        if let Some(skipped) = rest.next().filter(|_| rest.any(|variant| !shape::is_skipped(&variant.attrs)))
+        {
+            let advice = "move this skipped variant to the end: serde would misread those after it";
+            return Err(Error::new(skipped.ident.span(), advice));
+        }
+    }
     let mut serde =
         inner_attributes(&input.data).into_iter().chain([&input.attrs[..]]).flat_map(shape::serde_options);
-    match serde
-        .find(|option| options.codec.is_none() && NEEDS_NAMES.iter().any(|word| option.path().is_ident(word)))
-    {
+    match serde.find(|option| NEEDS_NAMES.iter().any(|word| option.path().is_ident(word))) {
         Some(option) => Err(Error::new_spanned(
             option.path(),
             "bincode knows fields by position, so this cannot work in an RPC",

@@ -22,30 +22,30 @@ fn set<T>(option: &mut Option<T>, value: T, span: Span, what: &str) -> Result<()
 }
 
 impl Options {
-    pub fn parse(attributes: &[Attribute]) -> Result<Self> {
-        let mut options = Self::default();
+    /// After an error, what came before it is still set.
+    pub fn read(&mut self, attributes: &[Attribute]) -> Result<()> {
         for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("rpc")) {
             attribute.parse_nested_meta(|meta| {
                 let (word, span) =
                     (meta.path.get_ident().map(Ident::to_string).unwrap_or_default(), meta.path.span());
                 let mut delivery =
-                    |variant| set(&mut options.delivery, Ident::new(variant, span), span, "delivery");
+                    |variant| set(&mut self.delivery, Ident::new(variant, span), span, "delivery");
                 match word.as_str() {
                     "unordered" => delivery("ReliableUnordered"),
                     "unreliable" => delivery("Unreliable"),
                     "sequenced" => delivery("UnreliableSequenced"),
-                    "channel" => set(&mut options.channel, meta.value()?.parse()?, span, &word),
-                    "name" => set(&mut options.name, meta.value()?.parse()?, span, &word),
-                    "id" => set(&mut options.id, meta.value()?.parse()?, span, &word),
-                    "reply" => set(&mut options.reply, meta.value()?.parse()?, span, &word),
-                    "keep_last" => set(&mut options.keep_last, meta.value()?.parse()?, span, &word),
-                    "codec" => set(&mut options.codec, meta.value()?.parse()?, span, &word),
+                    "channel" => set(&mut self.channel, meta.value()?.parse()?, span, &word),
+                    "name" => set(&mut self.name, meta.value()?.parse()?, span, &word),
+                    "id" => set(&mut self.id, meta.value()?.parse()?, span, &word),
+                    "reply" => set(&mut self.reply, meta.value()?.parse()?, span, &word),
+                    "keep_last" => set(&mut self.keep_last, meta.value()?.parse()?, span, &word),
+                    "codec" => set(&mut self.codec, meta.value()?.parse()?, span, &word),
                     "key" => Err(meta.error("put #[rpc(key)] on the field that is the key")),
                     _ => Err(meta.error(format!("unknown option; there are {KNOWN}"))),
                 }
             })?;
         }
-        Ok(options)
+        Ok(())
     }
 
     /// `key` is where a field is marked as the key, if one is.

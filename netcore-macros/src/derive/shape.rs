@@ -5,27 +5,65 @@ use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::{
-    Attribute, Data, Expr, ExprLit, Fields, GenericArgument, Ident, Lit, Meta, PathArguments, Token, Type,
+    Attribute, Data, DeriveInput, Expr, ExprLit, Field, Fields, GenericArgument, Ident, Lit, Meta,
+    PathArguments, Token, Type, Variant,
 };
 
+/// The serde options that put other bytes in place of a value's own.
+const CONVERSIONS: [&str; 7] =
+    ["with", "serialize_with", "deserialize_with", "from", "try_from", "into", "transparent"];
+
 /// One text for each field of a struct, or for each variant of an enum.
-pub fn describe(data: &Data) -> Vec<String> {
+pub fn describe(input: &DeriveInput, codec: Option<&Type>) -> Vec<String> {
+    let (mut parts, converted) = (parts(&input.data), conversions(&input.attrs));
+    // What travels is then another type, to which our fields cannot be appended.
+    if !converted.is_empty() {
+        parts = vec![parts.join(",") + &converted];
+    }
+    if let Some(codec) = codec.map(type_text).filter(|codec| codec != "Bincode") {
+        parts.iter_mut().for_each(|part| *part += &format!(" codec={codec}"));
+    }
+    parts
+}
+
+fn parts(data: &Data) -> Vec<String> {
     match data {
         Data::Struct(data) => fields(&data.fields),
         Data::Enum(data) => {
             let variants = data.variants.iter().filter(|variant| !is_skipped(&variant.attrs));
-            variants
-                .map(|v| format!("{}({})", name(&v.attrs, Some(&v.ident)), fields(&v.fields).join(",")))
-                .collect()
+            variants.map(variant).collect()
         }
         Data::Union(_) => Vec::new(),
     }
 }
 
+fn variant(Variant { attrs, ident, fields: own, discriminant, .. }: &Variant) -> String {
+    // A hand-written or `repr` serialisation sends the number.
+    let number = discriminant.as_ref().map(|(_, number)| format!("={}", tokens(number))).unwrap_or_default();
+    format!("{}({}){number}{}", name(attrs, Some(ident)), fields(own).join(","), conversions(attrs))
+}
+
 fn fields(fields: &Fields) -> Vec<String> {
     let sent = fields.iter().filter(|field| !is_skipped(&field.attrs));
-    sent.map(|field| format!("{}:{}", name(&field.attrs, field.ident.as_ref()), type_text(&field.ty)))
-        .collect()
+    sent.map(|Field { attrs, ident, ty, .. }| {
+        format!("{}:{}{}", name(attrs, ident.as_ref()), type_text(ty), conversions(attrs))
+    })
+    .collect()
+}
+
+fn conversions(attributes: &[Attribute]) -> String {
+    let mut texts: Vec<_> = serde_options(attributes)
+        .filter(|option| CONVERSIONS.iter().any(|word| option.path().is_ident(word)))
+        .map(|option| format!(" {}", tokens(&option)))
+        // This one only writes the same bytes faster.
+        .filter(|text| text != r#" with="serde_bytes""#)
+        .collect();
+    texts.sort();
+    texts.concat()
+}
+
+fn tokens(tokens: &dyn ToTokens) -> String {
+    tokens.to_token_stream().to_string().replace(' ', "")
 }
 
 /// Everything inside `#[serde(...)]`. What does not parse is for serde to report.
@@ -38,7 +76,7 @@ pub fn serde_options(attributes: &[Attribute]) -> impl Iterator<Item = Meta> {
         .flatten()
 }
 
-fn is_skipped(attributes: &[Attribute]) -> bool {
+pub fn is_skipped(attributes: &[Attribute]) -> bool {
     serde_options(attributes).any(|option| option.path().is_ident("skip"))
 }
 
@@ -55,7 +93,6 @@ fn name(attributes: &[Attribute], ident: Option<&Ident>) -> String {
 
 pub fn type_text(ty: &Type) -> String {
     let list = |types: &mut dyn Iterator<Item = &Type>| types.map(type_text).collect::<Vec<_>>().join(",");
-    let tokens = |tokens: &dyn ToTokens| tokens.to_token_stream().to_string().replace(' ', "");
     match ty {
         Type::Reference(reference) => type_text(&reference.elem),
         Type::Group(group) => type_text(&group.elem),

@@ -9,6 +9,8 @@ use syn::{
     ReturnType, Type,
 };
 
+use crate::derive::type_text;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mark {
     Rpc,
@@ -102,7 +104,16 @@ impl Handler {
                 "a handler takes the net and then its message",
             ));
         };
+        if let Some(word) = net.mutability {
+            return Err(complain(word.span, "take the net by shared reference"));
+        }
         let message = match (mark, last) {
+            (Mark::Rpc, ty)
+                if types.len() > 1
+                    && ["PlayerId", "Option<PlayerId>", "Time"].contains(&&*type_text(&ty)) =>
+            {
+                return Err(complain(ty.span(), "the message comes last"));
+            }
             (Mark::Rpc, Type::Reference(reference)) => {
                 return Err(complain(reference.span(), "take the message by value"));
             }
