@@ -201,10 +201,15 @@ impl Session {
         Some(SessionEvent::Letter)
     }
 
+    #[inline]
+    fn is_full(&self) -> bool {
+        self.waiting_memory > self.attempt.limits.held_calls
+    }
+
     /// The lanes to read. A full hold reads none, and flow control then makes the server wait.
     #[inline]
     fn lanes(&self) -> u32 {
-        match (self.held && self.waiting_memory > self.attempt.limits.held_calls, self.replayed) {
+        match (self.held && self.is_full(), self.replayed) {
             (true, _) => 0,
             (false, true) => u32::MAX,
             (false, false) => Lane::CONTROL.bit() | Lane::DEFAULT.bit(),
@@ -225,6 +230,11 @@ impl Session {
                     *letter = stored;
                 }
                 None if !self.read(letter)? => return Ok(None),
+                // A replay is shown whole, so one that does not fit cannot be waited out.
+                None if self.replay.is_some() && self.is_full() => {
+                    self.attempt.close(now, DisconnectReason::TooSlow);
+                    return Ok(None);
+                }
                 None if self.set_aside(letter)? => continue,
                 None => {}
             }
@@ -263,12 +273,6 @@ impl Session {
             (Envelope::Call(_) | Envelope::Request(_) | Envelope::Reply(..), None) => {
                 self.waiting_memory += letter.memory();
                 self.waiting.push_back(Waiting::Letter(letter.stored()));
-            }
-            // A replay is shown whole, so one that does not fit cannot be waited out.
-            (Envelope::Call(_), Some(_))
-                if !self.held && self.waiting_memory > self.attempt.limits.held_calls =>
-            {
-                return Err(Malformed);
             }
             (Envelope::Call(_), Some((_, letters))) => {
                 self.waiting_memory += letter.memory();

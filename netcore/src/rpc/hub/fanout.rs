@@ -38,7 +38,8 @@ pub(super) struct Fanout {
     /// The lanes on which something is gathered.
     gathering: u32,
     too_slow: Vec<PlayerId>,
-    unaudited: usize,
+    /// Bytes queued since all queues were last added up.
+    pub unaudited: usize,
 }
 
 impl Fanout {

@@ -86,7 +86,9 @@ impl Hub {
             Payload::Copied(self.outbox.write_signal(Envelope::ReplayBegin(group))),
         );
         self.buffer.for_each_page(group, &self.fanout.chunks, |page| link.send_marked(Payload::Shared(page)));
-        player.replay_backlog = most.min(player.replay_backlog.min(before) + (link.backlog() - before));
+        let replayed = link.backlog() - before;
+        player.replay_backlog = most.min(player.replay_backlog.min(before) + replayed);
+        self.fanout.unaudited += replayed;
         self.outbox.write_signal(Envelope::ReplayEnd);
         self.fanout.send_to_slot(
             &mut self.roster,
