@@ -1,0 +1,18 @@
+//! Joining and leaving, and the loops that drive them.
+
+mod games;
+mod rig;
+
+mod addresses;
+mod admission;
+mod approval;
+mod joining;
+mod key_files;
+mod leaving;
+mod loops;
+mod processes;
+mod reasons;
+mod reentry;
+mod restarts;
+mod simulator;
+mod stalls;
