@@ -101,7 +101,10 @@ impl Attempt {
 
     #[inline]
     pub fn handle_frame(&mut self, arrival: Arrival, route: Route, frame: &mut [u8]) {
-        let Some(dialer) = &mut self.dialer else { return };
+        let Some(dialer) = self.dialer.as_mut().filter(|dialer| !dialer.link().is_some_and(is_given_up))
+        else {
+            return;
+        };
         dialer.handle_frame(arrival, route, frame);
         let (Stage::Dialing(credentials), Some(server)) = (&self.stage, dialer.established()) else { return };
         let verified = credentials.keys.contains(&server.key);
@@ -206,6 +209,13 @@ impl Attempt {
         };
         self.stage = Stage::Decided(outcome);
     }
+}
+
+/// Whether this side has ended the link, perhaps without the server's knowing. To acknowledge the
+/// server's pings then would keep a ghost of the player there for good.
+#[inline]
+fn is_given_up(link: &Connection) -> bool {
+    link.is_finished() && !matches!(link.ending(), Some(Ending::Closed(_)))
 }
 
 impl From<DialError> for ConnectFailure {
