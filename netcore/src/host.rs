@@ -65,6 +65,10 @@ impl Host {
         let until_work = || self.server.until_work().min(self.client.until_work());
         driver::wait(&self.server().endpoint().waker, timeout, until_work)?;
         self.server.step(game);
+        // Otherwise an own player that always reconnects would keep the host running for good.
+        if self.server.is_stopping() && self.client.is_running() {
+            self.client.set_stopping(true);
+        }
         self.client.step(view);
         Ok(())
     }

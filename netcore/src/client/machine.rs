@@ -13,6 +13,8 @@ pub(crate) struct Sessions {
     pub queued: VecDeque<(Address, Session)>,
     /// Where the newest attempt goes.
     pub address: Address,
+    /// The client is being stopped, so a callback that always tries again must not get its way.
+    pub stopping: bool,
     /// Something may have been queued since the last transmission.
     dirty: bool,
     /// The last reading of the server's clock, which the next may not be below.
@@ -21,7 +23,14 @@ pub(crate) struct Sessions {
 
 impl Sessions {
     pub fn new(address: Address, current: Session) -> Self {
-        Self { current, queued: VecDeque::new(), address, dirty: true, server_time: Time::ZERO }
+        Self {
+            current,
+            queued: VecDeque::new(),
+            address,
+            stopping: false,
+            dirty: true,
+            server_time: Time::ZERO,
+        }
     }
 
     /// The attempt that the game's calls are meant for.
@@ -40,6 +49,9 @@ impl Sessions {
     }
 
     pub fn reconnect(&mut self, now: Time, address: Option<Address>) {
+        if self.stopping {
+            return;
+        }
         self.disconnect(now);
         let newest = self.newest();
         let session = Session::new(newest.number + 1, newest.attempt.limits.clone());
@@ -97,6 +109,7 @@ impl Machine for Sessions {
     }
 
     fn abandon(&mut self, now: Time) {
+        self.stopping = true;
         self.queued.clear();
         self.disconnect(now);
     }

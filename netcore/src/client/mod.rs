@@ -60,12 +60,20 @@ impl Client {
     }
 
     /// Disconnects and polls until the last callback has run, after which it is safe to exit.
+    /// Callbacks cannot reconnect meanwhile.
     pub fn stop(&mut self, game: &mut (impl ClientCallbacks + ?Sized)) -> Result<()> {
-        while self.is_running() {
-            self.net.disconnect();
-            self.poll(game, Duration::MAX)?;
+        self.set_stopping(true);
+        self.net.disconnect();
+        let mut polled = Ok(());
+        while polled.is_ok() && self.is_running() {
+            polled = self.poll(game, Duration::MAX);
         }
-        Ok(())
+        self.set_stopping(false);
+        polled
+    }
+
+    pub(crate) fn set_stopping(&self, stopping: bool) {
+        self.net.endpoint().change_quickly(|sessions, _| sessions.stopping = stopping);
     }
 
     pub(crate) fn until_work(&self) -> Duration {

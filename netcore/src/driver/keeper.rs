@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use super::endpoint::{Activity, State};
 use super::wires::Wires;
-use super::{Endpoint, Machine};
+use super::{Endpoint, Machine, lingering};
 use crate::Time;
 
 /// The game counts as stalled after this long without a poll. The keeper looks as often.
-const STALL: Duration = Duration::from_millis(200);
+pub(crate) const STALL: Duration = Duration::from_millis(200);
 /// How often the keeper runs the I/O step once it has taken over.
 pub(crate) const KEEPER_STEP: Duration = Duration::from_millis(5);
 
@@ -57,8 +57,10 @@ impl<M: Machine> Keeper<M> {
         }
         drop(state);
         self.endpoint.gone.notify_one();
-        if let Some(thread) = self.thread.take().filter(|_| finished) {
-            let _ = thread.join();
+        match self.thread.take() {
+            Some(thread) if finished => drop(thread.join()),
+            Some(_) => lingering::add(&self.endpoint),
+            None => {}
         }
     }
 

@@ -3,6 +3,7 @@
 mod address;
 mod endpoint;
 mod keeper;
+mod lingering;
 mod runtime;
 mod signals;
 mod wires;
@@ -12,7 +13,7 @@ use std::time::Duration;
 
 pub(crate) use address::{Address, Host as HostName};
 pub(crate) use endpoint::Endpoint;
-pub(crate) use keeper::{KEEPER_STEP, Keeper};
+pub(crate) use keeper::{KEEPER_STEP, Keeper, STALL};
 pub(crate) use runtime::{Binder, Clock, Runtime};
 pub(crate) use signals::Signals;
 

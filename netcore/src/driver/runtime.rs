@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
+use super::lingering;
 use crate::Time;
 use crate::base::entropy::Entropy;
 use crate::base::time::micros;
@@ -50,7 +51,10 @@ impl Runtime {
     pub fn bind(&self, address: SocketAddr) -> io::Result<Box<dyn Transport>> {
         match &self.simulation {
             Some(bind) => bind(address),
-            None => Ok(Box::new(Udp::bind(address)?)),
+            None => Ok(Box::new(Udp::bind(address).or_else(|_| {
+                lingering::reclaim(address.port());
+                Udp::bind(address)
+            })?)),
         }
     }
 

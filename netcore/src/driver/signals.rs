@@ -1,4 +1,4 @@
-//! Ctrl-C and SIGTERM under `run`: netcore's only global state.
+//! Ctrl-C and SIGTERM under `run`.
 
 use std::io;
 use std::sync::Arc;

@@ -58,6 +58,10 @@ impl Wires {
         self.transports.is_empty()
     }
 
+    pub fn has_port(&self, port: u16) -> bool {
+        self.transports.iter().any(|(_, transport)| transport.local_addr().port() == port)
+    }
+
     #[inline]
     pub fn next_timer(&self) -> Time {
         let own = self.resume_receiving.min(self.resume_sending);

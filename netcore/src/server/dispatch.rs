@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::approval::{Approval, Decision};
 use super::net::Desk;
 use super::{Server, ServerCallbacks};
+use crate::driver::STALL;
 use crate::lifecycle::Applicant;
 use crate::rpc::{Call, Hub, HubEvent, Letter, RpcErrorKind, Verdict};
 use crate::{Denial, DisconnectReason, DropReason, PlayerId, Time};
@@ -19,9 +20,17 @@ impl Server {
             return;
         }
         let now = self.net.endpoint().begin_poll();
-        self.run_events(game, now, Hub::next_event);
+        // Events share the poll's time, so that a throttled player does not earn credit as fast as it is
+        // heard. But what arrives while a callback stalls must not get deadlines that are already past.
+        let mut heard_at = now;
+        self.run_events(game, |hub, latest, letter| {
+            if latest - heard_at >= STALL {
+                heard_at = latest;
+            }
+            hub.next_event(heard_at, letter)
+        });
         self.run_desk(game, now);
-        self.run_events(game, now, Hub::next_timeout);
+        self.run_events(game, |hub, _, letter| hub.next_timeout(now, letter));
         self.letter.shrink();
         if self.net.endpoint().end_poll(|hub| hub.roster.is_stopped() && hub.roster.departures.is_empty()) {
             self.running = false;
@@ -35,12 +44,10 @@ impl Server {
     fn run_events<G: ServerCallbacks + ?Sized>(
         &mut self,
         game: &mut G,
-        now: Time,
-        next: impl Fn(&mut Hub, Time, &mut Letter) -> Option<HubEvent>,
+        mut next: impl FnMut(&mut Hub, Time, &mut Letter) -> Option<HubEvent>,
     ) {
         for _ in 0..EVENTS_PER_POLL {
-            // The poll's own time, so that a throttled player does not earn credit as fast as it is heard.
-            match self.net.endpoint().change_quickly(|hub, _| next(hub, now, &mut self.letter)) {
+            match self.net.endpoint().change_quickly(|hub, latest| next(hub, latest, &mut self.letter)) {
                 None => return,
                 Some(HubEvent::Letter(player)) => self.route(game, player),
                 Some(HubEvent::Approval(applicant)) => self.ask(game, &applicant),
@@ -111,7 +118,6 @@ impl Server {
     /// Tickets, wake-ups, timers and the tick. A stopping server has no more of the last two.
     #[inline]
     fn run_desk(&mut self, game: &mut (impl ServerCallbacks + ?Sized), now: Time) {
-        let is_stopping = |server: &Self| server.net.endpoint().read(|hub| hub.roster.is_stopping());
         if self.net.desk().next_work() <= now {
             let decisions = std::mem::take(&mut self.net.desk().decisions);
             decisions.into_iter().for_each(|decision| self.carry_out(game, decision));
@@ -120,12 +126,12 @@ impl Server {
             }
             let next_due = |server: &Self| server.net.desk().timers.pop_due(now);
             while let Some(timer) = next_due(self) {
-                if !is_stopping(self) {
+                if !self.is_stopping() {
                     game.on_timer(&self.net, timer);
                 }
             }
         }
-        if let Some(elapsed) = self.ticker.take_due(now).filter(|_| !is_stopping(self)) {
+        if let Some(elapsed) = self.ticker.take_due(now).filter(|_| !self.is_stopping()) {
             game.on_tick(&self.net, elapsed);
         }
     }

@@ -30,6 +30,7 @@ const SIGNAL_CHECK: Duration = Duration::from_millis(100);
 /// A running server, which the game drives with [`Self::poll`].
 ///
 /// Dropping it tells its players that it shut down, without waiting and without callbacks.
+/// Its ports stay open until they have heard, unless another server in this process asks for them.
 pub struct Server {
     net: ServerNet,
     pub(crate) keeper: Keeper<Hub>,
@@ -58,17 +59,22 @@ impl Server {
     /// Waits up to `timeout` for something to happen, runs the callbacks that are due, and sends
     /// what they queued. It may return early with nothing done.
     pub fn poll(&mut self, game: &mut (impl ServerCallbacks + ?Sized), timeout: Duration) -> Result<()> {
-        if self.running {
-            driver::wait(&self.net.endpoint().waker, timeout, || self.until_work())?;
-            self.step(game);
-        }
+        driver::wait(&self.net.endpoint().waker, timeout, || self.until_work())?;
+        self.step(game);
         Ok(())
     }
 
     /// Disconnects everyone and polls until `on_server_uninitialized` has run.
     pub fn stop(&mut self, game: &mut (impl ServerCallbacks + ?Sized)) -> Result<()> {
         self.net.disconnect();
-        run_loop(&self.net.clone(), None, |timeout| self.poll(game, timeout).map(|()| self.running))
+        while self.running {
+            self.poll(game, Duration::MAX)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.net.endpoint().read(|hub| hub.roster.is_stopping())
     }
 
     pub(crate) fn until_work(&self) -> Duration {
