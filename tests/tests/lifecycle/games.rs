@@ -83,7 +83,7 @@ pub struct Game {
 }
 
 impl Game {
-    /// Runs `hook` in each callback whose line starts with `event`.
+    /// Runs `hook` in each callback whose line has `event` as its first word.
     pub fn on(
         mut self,
         event: &'static str,

@@ -58,6 +58,30 @@ fn a_lost_link_is_reported_once_even_if_it_comes_back() {
 }
 
 #[test]
+fn a_client_that_ended_unheard_leaves_no_ghost_on_the_server() {
+    on_every_wire(|rig| {
+        let (mut hasty, mut patient) = (impatient(), impatient());
+        (hasty.linger, patient.idle_timeout, patient.keep_alive) = (ms(50), TIMEOUT * 2, ms(100));
+        let pairs = ["left", "connection lost"].map(|reason| {
+            let (config, player) =
+                (Server::builder().limits(patient.clone()), Client::builder().limits(hasty.clone()));
+            let (server, client) = rig.pair_with(config, Game::default(), player, View::default());
+            rig.until_seen(&client, IN);
+            rig.set_cut(&client, true);
+            if reason == "left" {
+                client.disconnect();
+            }
+            rig.until_seen(&client, &format!("disconnected: {reason}"));
+            rig.set_cut(&client, false);
+            (server, client)
+        });
+        for (server, _client) in pairs {
+            rig.until_seen(&server, "disconnected 1: connection lost");
+        }
+    });
+}
+
+#[test]
 fn closing_twice_keeps_the_first_reason() {
     in_every_seat(|rig| {
         let (server, client) = rig.playing();

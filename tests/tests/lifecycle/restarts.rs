@@ -129,7 +129,9 @@ fn a_server_that_was_stopped_or_dropped_restarts_on_its_port_at_once() {
     let _guard = no_spawning();
     for stop in [true, false] {
         let mut rig = Rig::new(Wire::Udp);
-        let mut old = keyed().listen(ANY_PORT).start(&mut ()).unwrap();
+        let mut limits = netcore::Limits::default();
+        limits.linger = if stop { ms(50) } else { secs(60) };
+        let mut old = keyed().limits(limits).listen(ANY_PORT).start(&mut ()).unwrap();
         let (address, (config, view)) = (old.net().local_addr(), returning());
         let client = rig.connect(config, old.net().join_string(), view);
         rig.until(|| old.poll(&mut (), ms(0)).map(|()| client.trace.has(IN)).unwrap());
