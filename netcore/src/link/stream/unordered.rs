@@ -1,4 +1,5 @@
 use std::collections::{BTreeSet, VecDeque};
+use std::ops::RangeInclusive;
 
 use super::Assembly;
 use crate::Time;
@@ -17,21 +18,24 @@ pub(super) struct Overtakers {
     ready_bytes: usize,
     /// The offsets at which they end, so that the reader skips them when the gap closes.
     ends: BTreeSet<u64>,
-    /// Where the last search met an incomplete message, and the time there.
-    resume: Option<(u64, Time)>,
+    /// The start of a message, up to where the last search ended, and the time that holds there.
+    resume: Option<(RangeInclusive<u64>, Time)>,
 }
 
 impl Overtakers {
     /// Looks for messages that `frame`, just stored beyond a gap, has completed.
     pub fn search(&mut self, assembly: &Assembly, frame: &Stream<'_>, max_len: usize) -> Parsed<()> {
         let Some((start, piece)) = assembly.piece_before(frame.offset) else { return Ok(()) };
-        let resumed = self.resume.filter(|(at, _)| (start..=frame.offset).contains(at));
-        let Some((from, sent_at)) = resumed.or(frame.first_mark.map(|at| (at, Time::ZERO))) else {
-            return Ok(());
-        };
-        // Stopping at the frame's end keeps the work in proportion to what was received.
+        // Going on only from where the last search ended, and stopping at the frame's end, keeps the
+        // work in proportion to what was received.
         let piece = &piece[..piece.len().min((frame.offset - start) as usize + frame.data.len())];
-        let mut cursor = Cursor { at: piece.len().min((from - start) as usize), sent_at };
+        let end = start + piece.len() as u64;
+        let resumed = self.resume.as_ref().filter(|(unread, _)| unread.contains(&frame.offset));
+        let resumed = resumed.map(|(unread, sent_at)| (*unread.start(), *sent_at));
+        // A frame may span several pieces, and its mark may lie in a later one.
+        let mut places = resumed.into_iter().chain(frame.first_mark.map(|at| (at, Time::ZERO)));
+        let Some((from, sent_at)) = places.find(|(at, _)| (start..end).contains(at)) else { return Ok(()) };
+        let mut cursor = Cursor { at: (from - start) as usize, sent_at };
         while self.ends.len() < MAX_MESSAGES
             && self.ready_bytes < MAX_BYTES
             && let Some(range) = cursor.locate(piece, max_len)?.filter(|range| range.end <= piece.len())
@@ -42,7 +46,7 @@ impl Overtakers {
                 self.ready.push_back((cursor.sent_at, piece[range].to_vec()));
             }
         }
-        self.resume = Some((start + cursor.at as u64, cursor.sent_at));
+        self.resume = Some((start + cursor.at as u64..=end, cursor.sent_at));
         Ok(())
     }
 

@@ -11,8 +11,9 @@ use crate::link::message::{first_size, put_mark};
 const LIFETIME: u64 = 250_000;
 /// The most that a frame's header and time mark take.
 const FRAME_ROOM: usize = 12;
-/// What a packet with nothing else in it has spent on headers, at most.
-const PACKET_ROOM: usize = 29;
+/// The most that every packet may spend on its header, its tag and a clock frame. A message that
+/// does not fit beside them is split, or it would wait for a packet that never comes.
+const PACKET_ROOM: usize = 13 + 16 + 9;
 /// A fragment is not worth starting in less room than this.
 const MIN_FRAGMENT: usize = 64;
 
