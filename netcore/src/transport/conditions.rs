@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::{Frames, Path, Registry, Transport};
-use crate::Time;
 use crate::base::time::micros;
+use crate::{Limits, Time};
 
 /// What IPv4 and UDP add to each frame, and so what it costs of the bandwidth.
 const HEADER_BYTES: u64 = 28;
@@ -59,7 +59,7 @@ impl Conditions {
         Self { loss, ..self }
     }
 
-    /// Makes the losses come in runs of this mean length.
+    /// Makes the losses come in runs of this mean length, if that is more than chance gives.
     pub fn bursts(self, mean_length: f64) -> Self {
         Self { burst: mean_length, ..self }
     }
@@ -172,7 +172,8 @@ impl<T: Clone> Shaper<T> {
     fn loses(&mut self) -> bool {
         let Conditions { loss, burst, .. } = self.conditions;
         let chance = match self.in_burst {
-            _ if burst <= 1.0 || loss >= 1.0 || loss <= 0.0 => loss,
+            // Independent losses already come in runs of 1 / (1 - loss).
+            _ if burst * (1.0 - loss) <= 1.0 || loss <= 0.0 => loss,
             true => 1.0 - 1.0 / burst,
             false => loss / (burst * (1.0 - loss)),
         };
@@ -238,6 +239,11 @@ impl Transport for Conditioned {
         }
         self.release_outbound(now);
         Ok(())
+    }
+
+    /// Larger frames would make a share of lost frames mean something else than it does for UDP.
+    fn max_frame(&self) -> Option<usize> {
+        self.transport.max_frame().map(|max_frame| max_frame.min(Limits::default().udp_payload))
     }
 
     fn next_timer(&self) -> Time {

@@ -10,6 +10,7 @@ use crate::link::{Arrival, Lane, Route};
 #[derive(Default)]
 struct Contents<'a> {
     wants_ack: bool,
+    has_ack: bool,
     too_fragmented: bool,
     /// The frames from the first unreliable one on.
     unreliable: Option<Reader<'a>>,
@@ -69,7 +70,10 @@ impl Connection {
             contents.wants_ack |= !matches!(frame, Frame::Ack(_) | Frame::Clock(_));
             match frame {
                 Frame::Ping => {}
+                // One can cost a walk over every packet in flight.
+                Frame::Ack(_) if contents.has_ack => return Err(Malformed),
                 Frame::Ack(ack) => {
+                    contents.has_ack = true;
                     let (inbound, outbound, closing) =
                         (&mut self.inbound, &mut self.outbound, &mut self.closing);
                     self.sent.on_ack(&ack, arrival, |cargo, fate| {

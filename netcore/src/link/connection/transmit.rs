@@ -58,7 +58,10 @@ impl Connection {
                 || self.inbound.credit_due()
                 || self.close_due()
         };
-        if !(data || self.received.ack_at() <= now || (!spent && signals())) {
+        // A spent connection has no timer left, so its last acknowledgement cannot wait.
+        let due =
+            if spent { !self.is_finished() } else { data || self.received.ack_at() <= now || signals() };
+        if !due {
             return false;
         }
         let draft = self.begin(out);

@@ -1,5 +1,14 @@
 use std::collections::BTreeMap;
 
+/// Grows by a quarter where a `Vec` would double, as a peer decides how large these buffers get.
+#[inline]
+pub(in crate::link) fn append(buffer: &mut Vec<u8>, data: &[u8]) {
+    if buffer.capacity() - buffer.len() < data.len() {
+        buffer.reserve_exact(data.len().max(buffer.len() / 4));
+    }
+    buffer.extend_from_slice(data);
+}
+
 /// Puts bytes that arrive in any order back in order. It stores only what has really arrived.
 #[derive(Default)]
 pub(in crate::link) struct Assembly {
@@ -15,7 +24,7 @@ impl Assembly {
     #[inline]
     pub fn insert(&mut self, offset: u64, data: &[u8], max_pieces: usize) -> bool {
         if offset == self.end && self.ahead.is_empty() {
-            self.bytes.extend_from_slice(data);
+            append(&mut self.bytes, data);
             self.end += data.len() as u64;
             return true;
         }
@@ -35,9 +44,7 @@ impl Assembly {
             let new = &data[(offset - start) as usize..(gap_end - start) as usize];
             match before {
                 None if offset == self.end => self.append_and_join(new),
-                Some((at, until)) if until == offset => {
-                    self.ahead.entry(at).or_default().extend_from_slice(new)
-                }
+                Some((at, until)) if until == offset => append(self.ahead.entry(at).or_default(), new),
                 _ if self.ahead.len() >= max_pieces => return false,
                 _ => drop(self.ahead.insert(offset, new.to_vec())),
             }
@@ -47,11 +54,11 @@ impl Assembly {
     }
 
     fn append_and_join(&mut self, data: &[u8]) {
-        self.bytes.extend_from_slice(data);
+        append(&mut self.bytes, data);
         self.end += data.len() as u64;
         while let Some(piece) = self.ahead.first_entry().filter(|piece| *piece.key() == self.end) {
             self.end += piece.get().len() as u64;
-            self.bytes.append(&mut piece.remove());
+            append(&mut self.bytes, &piece.remove());
         }
     }
 

@@ -6,7 +6,7 @@ mod receive;
 mod send;
 mod unordered;
 
-pub(super) use assembly::Assembly;
+pub(super) use assembly::{Assembly, append};
 pub(super) use receive::ReceiveStream;
 pub(super) use send::SendStream;
 

@@ -48,7 +48,7 @@ impl ReceiveStream {
         if frame.offset + frame.data.len() as u64 > self.credit {
             return Err(Malformed);
         }
-        if self.cursor.at >= self.assembly.bytes.len() - self.cursor.at {
+        if self.cursor.at * 4 >= self.assembly.bytes.len() - self.cursor.at {
             self.assembly.bytes.drain(..self.cursor.at);
             self.cursor.at = 0;
         }

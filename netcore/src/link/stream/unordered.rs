@@ -41,7 +41,7 @@ impl Overtakers {
             && let Some(range) = cursor.locate(piece, max_len)?.filter(|range| range.end <= piece.len())
         {
             cursor.at = range.end;
-            if self.ends.insert(start + range.end as u64) {
+            if range.len() <= MAX_BYTES && self.ends.insert(start + range.end as u64) {
                 self.ready_bytes += range.len();
                 self.ready.push_back((cursor.sent_at, piece[range].to_vec()));
             }

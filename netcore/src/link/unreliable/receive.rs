@@ -4,7 +4,7 @@ use super::{BLOCK_COST, MAX_WAITING};
 use crate::base::wire::{Malformed, Parsed};
 use crate::link::frame::Fragment;
 use crate::link::message::{Cursor, Message};
-use crate::link::stream::Assembly;
+use crate::link::stream::{Assembly, append};
 
 /// Messages being put together at once; a further one replaces the oldest.
 const MAX_PARTIAL: usize = 8;
@@ -45,7 +45,7 @@ impl UnreliableInbox {
         if self.start >= self.bytes.len() - self.start {
             self.bytes.drain(..std::mem::take(&mut self.start));
         }
-        self.bytes.extend_from_slice(messages);
+        append(&mut self.bytes, messages);
         self.blocks.push_back(Block { sequence, len: messages.len() });
         dropped
     }
