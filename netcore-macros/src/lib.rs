@@ -27,7 +27,7 @@ pub fn derive_rpc(input: TokenStream) -> TokenStream {
 ///
 /// | Mark | Arguments after `&mut self` and the net | Returns |
 /// |---|---|---|
-/// | `#[rpc]` | the message | nothing, or a request's reply |
+/// | `#[rpc]` | the message, or `&` it | nothing, or a request's reply |
 /// | `#[rpc]` | a request and a `Responder` | nothing |
 /// | `#[reply]` | a `Reply<YourRequest>` | nothing |
 /// | `#[relay]` | a `Target` and `&` or `&mut` the message | whether it goes on |

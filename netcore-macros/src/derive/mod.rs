@@ -4,7 +4,7 @@ mod options;
 mod shape;
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Attribute, Data, DeriveInput, Error, Field, GenericParam, Member, Result, parse_quote};
@@ -39,10 +39,14 @@ fn implement(input: &DeriveInput, options: &Options, key: Option<(Member, &Field
     borrowing.params.insert(0, parse_quote!('__de: #(#lifetimes)+*));
     let borrowing = borrowing.split_for_impl().0;
 
-    let codec = options.codec.as_ref().map_or(quote!(::netcore::codec::Bincode), ToTokens::to_token_stream);
-    // Spanned so that a missing serde derive is reported at the type's name.
-    let encode = quote_spanned!(ident.span()=> <#codec as ::netcore::codec::Codec<'_, Self>>::encode);
-    let decode = quote_spanned!(ident.span()=> <#codec as ::netcore::codec::Codec<'__de, Self>>::decode);
+    let (encode, decode) = match &options.codec {
+        Some(codec) => (
+            quote!(<#codec as ::netcore::codec::Codec<'_, Self>>::encode),
+            quote!(<#codec as ::netcore::codec::Codec<'__de, Self>>::decode),
+        ),
+        // Not through the trait, which would report each missing serde derive twice.
+        None => (quote!(::netcore::codec::encode), quote!(::netcore::codec::decode)),
+    };
     let info = info(input, options, key.is_some());
     let reply = options.reply.as_ref().map_or(quote!(()), ToTokens::to_token_stream);
     let request = options

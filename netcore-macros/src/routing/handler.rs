@@ -64,6 +64,7 @@ pub struct Handler {
     method: Ident,
     /// What it takes between the net and the message.
     context: Vec<Type>,
+    by_reference: bool,
     responds_later: bool,
     output: Span,
 }
@@ -107,6 +108,10 @@ impl Handler {
         if let Some(word) = net.mutability {
             return Err(complain(word.span, "take the net by shared reference"));
         }
+        if mark == Mark::Relay && type_text(&net.elem) == "ClientNet" {
+            return Err(Error::new_spanned(net, "only a server relays; a client's handler is marked #[rpc]"));
+        }
+        let by_reference = matches!(last, Type::Reference(_));
         let message = match (mark, last) {
             (Mark::Rpc, ty)
                 if types.len() > 1
@@ -114,9 +119,7 @@ impl Handler {
             {
                 return Err(complain(ty.span(), "the message comes last"));
             }
-            (Mark::Rpc, Type::Reference(reference)) => {
-                return Err(complain(reference.span(), "take the message by value"));
-            }
+            (Mark::Rpc, Type::Reference(reference)) => *reference.elem,
             (Mark::Rpc, ty) if argument_of(&ty, "Reply").is_some() => {
                 return Err(Error::new_spanned(ty, "mark this method #[reply]"));
             }
@@ -141,6 +144,7 @@ impl Handler {
             message,
             method: signature.ident.clone(),
             context: types.split_off(1),
+            by_reference,
             responds_later,
             output: if let ReturnType::Type(_, ty) = &signature.output {
                 ty.span()
@@ -171,10 +175,12 @@ impl Handler {
             Ident::new(entry, self.output),
             Ident::new(&net.to_string(), net.span().located_at(self.net.span())),
         );
+        let lend = (self.mark == Mark::Rpc && self.by_reference).then(|| quote!(&mut));
+        let mutable = lend.as_ref().map(|_| quote!(mut));
         let answer = quote_spanned!(self.output=> _);
         quote! {
             #(let #names = #values;)*
-            #call.#entry::<#message, #answer, _>(|#arguments| self.#method(#net, #(#names,)* #arguments));
+            #call.#entry::<#message, #answer, _>(|#mutable #arguments| self.#method(#net, #(#names,)* #lend #arguments));
         }
     }
 }

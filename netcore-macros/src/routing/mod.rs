@@ -90,7 +90,7 @@ fn router(names: TokenStream, block: &ItemImpl, handlers: &[Handler]) -> Result<
         quote!(#(#cfgs)* #call.survey::<#message>(#purpose);)
     });
     Ok(parse_quote! {
-        #[allow(unused_variables, clippy::match_single_binding)]
+        #[allow(unused_variables, clippy::match_single_binding, clippy::unnecessary_mut_passed)]
         #head(&mut self, #net: &#side, #call: &mut ::netcore::rpc::Call<'_, #side>) {
             match #call.key() {
                 #(#arms)*

@@ -14,7 +14,8 @@ const SPARE_MEMORY: usize = 16 << 20;
 const MEMORY_PER_BYTE: usize = 64;
 
 #[inline]
-pub(super) fn decode<'de, T: Deserialize<'de>>(input: Input<'de>) -> Decoded<T> {
+#[doc(hidden)]
+pub fn decode<'de, T: Deserialize<'de>>(input: Input<'de>) -> Decoded<T> {
     let len = input.bytes.len();
     let mut decoder = Decoder {
         rest: Rest(input.bytes),

@@ -8,6 +8,7 @@ mod encode;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::decode::decode;
 pub use crate::base::error::CodecError;
 use crate::base::error::Limit;
 use crate::{Error, Limits};

@@ -145,3 +145,23 @@ fn a_throttled_players_last_calls_still_run_before_it_leaves() {
         (Vec::from_iter(0..500), vec![DisconnectReason::Left])
     );
 }
+
+#[test]
+fn a_broadcast_counts_once_against_all_queues() {
+    let mut world = World::limited(limits(|limits| limits.all_send_queues = 1_000_000));
+    let players = world.players::<5>();
+    (0..50).for_each(|number| world.net.rpc(Target::All, &Blob(number, padding(10_000))).unwrap());
+    world.sim.run_for(secs(5));
+    assert_eq!(players.map(|player| world.sim[&player].heard.len()), [50; 5]);
+}
+
+#[test]
+fn a_call_over_the_servers_own_limit_costs_its_sender_the_connection() {
+    let mut world = World::limited(small_queues());
+    let bystander = world.join();
+    let (culprit, _) = netcore_tests::join(&mut world.sim, &world.server, Client::builder(), Peer::default());
+    culprit.net().rpc(&Blob(1, padding(49_997))).unwrap();
+    world.sim.run_for(secs(5));
+    assert_eq!(world.sim[&culprit].reasons(), [DisconnectReason::ProtocolViolation]);
+    assert_eq!((world.game().numbers(), world.net.players()), (vec![], vec![id(&bystander)]));
+}

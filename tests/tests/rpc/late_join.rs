@@ -155,3 +155,14 @@ fn no_channel_overtakes_the_first_replay() {
     world.sim.run_for(secs(20));
     assert_eq!(world.sim[&player].numbers(), Vec::from_iter((0..=20).chain([20])));
 }
+
+#[test]
+fn a_reconnect_forgets_the_hold_and_replays_afresh() {
+    let (mut world, player) = join_late(|peer, net, _| {
+        peer.on_replay = None;
+        net.hold();
+    });
+    player.net().reconnect();
+    world.sim.run_for(secs(3));
+    assert_eq!(world.sim[&player].numbers(), [1, 2, 3, 4]);
+}

@@ -50,12 +50,17 @@ mod sums {
     impl super::Game {
         /// The `Result` is the reply itself.
         #[rpc]
-        pub fn parse(&self, _: &netcore::ServerNet, parse: Parse) -> Result<u32, String> {
+        pub fn parse(&self, _: &netcore::ServerNet, parse: &Parse) -> Result<u32, String> {
             parse.0.parse().map_err(|_| "not a number".into())
         }
 
         #[rpc]
-        fn ping(&mut self, _: &ServerNet, _: Ping, responder: netcore::Responder<()>) -> netcore::Result<()> {
+        fn ping(
+            &mut self,
+            _: &ServerNet,
+            _: &Ping,
+            responder: netcore::Responder<()>,
+        ) -> netcore::Result<()> {
             responder.reply(&())
         }
     }

@@ -199,3 +199,39 @@ fn replies_match_their_requests_on_an_awful_network() {
         assert_eq!(pair.outcomes(), expected);
     }
 }
+
+#[test]
+fn an_outcome_without_a_handler_is_reported_by_the_requests_name() {
+    #[derive(Rpc, Serialize, Deserialize)]
+    #[rpc(reply = u8, unordered, channel = 3)]
+    struct Forgotten;
+
+    for mut pair in Pair::both_ways(Limits::default()) {
+        pair.ask(&Forgotten);
+        assert_eq!(pair.outcomes(), []);
+        let errors = &pair.side(pair.server_asks).errors;
+        assert!(matches!(&errors[..], [error] if error.starts_with("RPC Forgotten: no handler")));
+    }
+}
+
+#[test]
+fn a_reply_that_does_not_decode_fails_the_request_and_is_reported() {
+    /// Another build's idea of what the name means.
+    type String = [u8; 2];
+    #[derive(Rpc, Serialize, Deserialize)]
+    #[rpc(reply = String)]
+    struct Ponder;
+    struct Oracle;
+    impl ServerCallbacks for Oracle {
+        fn route_rpc(&mut self, _: &ServerNet, call: &mut netcore::rpc::Call<'_, ServerNet>) {
+            call.handle(|_: Ponder| [9, 9]);
+        }
+    }
+
+    let mut world = World::of(1, Limits::default(), Oracle);
+    let player = world.join();
+    let request = player.net().request(&crate::fixture::Ponder).unwrap();
+    world.sim.run_for(secs(70));
+    assert_eq!(world.sim[&player].outcomes, [(request, Err(Failed))]);
+    assert!(matches!(&world.sim[&player].errors[..], [error] if error.contains("bad arguments")));
+}
