@@ -164,7 +164,7 @@ fn check_against_the_model(seed: u64, conditions: Conditions) {
     let mut world = World::of(seed, limits(|limits| limits.linger = secs(100)), script);
     let players = [(); 6].map(|()| {
         let player = world.dial(Peer::default());
-        world.sim.set_conditions(&player, conditions.clone());
+        world.sim.set_conditions(&player, conditions);
         world.sim.run_for(ms(400));
         player
     });
