@@ -1,0 +1,17 @@
+//! The native link and the transports under it.
+
+mod bad_input;
+mod conditions;
+mod custom_transport;
+mod delivery;
+mod flow;
+mod game;
+mod handshake;
+mod migration;
+mod random_frames;
+mod raw;
+mod sealing;
+mod sockets;
+mod stats;
+mod wire_format;
+mod world;
