@@ -31,10 +31,14 @@ impl Host {
         let (network, handle_signals) = (MemoryNetwork::new(), config.handle_signals);
         let local = network.open()?;
         let address = crate::transport::Transport::local_addr(&local);
-        let server = Server::start(config, game, server_runtime, Some(local))?;
+        let mut server = Server::start(config, game, server_runtime, Some(local))?;
         let (player, address) =
             (player.transport(move |_| network.open()), format!("{address}#{}", server.net().public_key()));
-        let client = Client::start(player, &address, Role::Host, view, client_runtime)?;
+        let client = Client::start(player, &address, Role::Host, view, client_runtime).inspect_err(|_| {
+            // The game has been told that the server started, so it is told that it stopped.
+            server.net().disconnect();
+            server.step(game);
+        })?;
         Ok(Host { server, client, handle_signals })
     }
 

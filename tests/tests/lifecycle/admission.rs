@@ -1,7 +1,7 @@
 //! What is checked before the game is asked, and what the client checks of the server.
 
 use netcore::prelude::*;
-use netcore::{Conditions, ServerKey};
+use netcore::{Conditions, Limits, ServerKey};
 use netcore_tests::{ms, secs};
 use serde::{Deserialize, Serialize};
 
@@ -116,6 +116,19 @@ fn approvals_that_waited_never_overfill_the_server() {
         rig.until(|| count(IN) + count(FULL) == 5);
         assert_eq!((count(IN), server.trace.starting("connected").len()), (2, 2));
     });
+}
+
+#[test]
+fn a_server_with_too_many_pending_connections_is_full_until_one_is_decided() {
+    let (mut rig, (game, tickets), mut limits) = (Rig::simulated(1), Game::waiting(), Limits::default());
+    limits.pending_connections = 1;
+    let (server, _first) =
+        rig.pair_with(Server::builder().limits(limits), game, Client::builder(), View::default());
+    rig.until_seen(&server, "approval");
+    assert_eq!(rig.outcome(Client::builder(), &server), FULL);
+    tickets.take().remove(0).approve();
+    rig.connect(Client::builder(), server.join_string(), View::default());
+    rig.until_seen(&server, "approval 2");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Joining and leaving, and the loops that drive them.
 
+mod cable;
 mod games;
 mod rig;
 

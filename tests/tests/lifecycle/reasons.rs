@@ -71,6 +71,14 @@ fn a_bad_configuration_is_an_error_at_first_and_a_failure_later() {
 }
 
 #[test]
+fn a_host_whose_own_player_cannot_start_stops_its_server() {
+    let (mut game, player) = (Game::default(), Client::builder().login(&"x".repeat(70_000)));
+    let started = Server::builder().listen(ANY_PORT).host(player, &mut game, &mut ());
+    assert!(matches!(started, Err(Error::TooLarge { .. })));
+    game.trace.assert_is(&SERVED[..2], &["uninitialized"]);
+}
+
+#[test]
 fn greetings_over_the_other_sides_limit_fail_the_attempt() {
     let mut small = Limits::default();
     small.login_data = 10;

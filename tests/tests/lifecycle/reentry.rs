@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use netcore::prelude::*;
-use netcore_tests::ms;
+use netcore_tests::{awful_network, ms, secs};
 use serde::{Deserialize, Serialize};
 
 use crate::games::*;
@@ -168,6 +168,49 @@ fn a_client_may_call_leave_and_reconnect_from_every_callback() {
             play(rig, game, view, &acted, event == "disconnected");
         }
     });
+}
+
+#[test]
+fn random_acts_on_an_awful_network_keep_every_trace_well_formed() {
+    for seed in 0..40 {
+        let (mut random, mut rig, (game, tickets)) =
+            (fastrand::Rng::with_seed(seed), Rig::simulated(seed), Game::waiting());
+        let (server, own) =
+            rig.host(Server::builder().max_players(3), game, Client::builder(), View::default());
+        let mut clients = vec![own];
+        for _ in 0..3 {
+            clients.push(rig.connect(Client::builder(), server.join_string(), View::default()));
+            rig.sim.set_conditions(clients.last().unwrap().node(), awful_network());
+        }
+        for _ in 0..60 {
+            let client = &clients[random.usize(..clients.len())];
+            match random.u8(..12) {
+                0 => client.disconnect(),
+                1 | 2 => client.reconnect(),
+                3 => client.player_id().into_iter().for_each(|player| server.close_connection(player, "out")),
+                4 => rig.set_cut(client, random.bool()),
+                5 => rig.sim.stall(client.node(), ms(random.u64(..3000))),
+                6 => rig.sim.stall(server.node(), ms(random.u64(..3000))),
+                7 => drop(tickets.take()),
+                8 => server.rpc(Target::AllBuffered, &Note(0)).unwrap(),
+                _ => tickets.take().into_iter().for_each(Ticket::approve),
+            }
+            let scale = random.choice([2, 300, 300, 300, 3000, 25_000]).unwrap();
+            rig.pass(ms(random.u64(..scale)));
+        }
+        clients.iter().for_each(|client| rig.set_cut(client, false));
+        rig.pass(secs(90));
+        let mut connected = Vec::from_iter(
+            clients.iter().filter(|client| client.is_connected()).filter_map(|client| client.player_id()),
+        );
+        connected.sort_unstable();
+        assert_eq!(server.players(), connected, "seed {seed}");
+
+        server.disconnect();
+        rig.pass(secs(30));
+        assert_server_is_well_formed(&server.trace);
+        clients.iter().for_each(|client| assert_client_is_well_formed(&client.trace));
+    }
 }
 
 #[test]

@@ -10,9 +10,10 @@ use std::time::{Duration, Instant};
 use netcore::Limits;
 use netcore::prelude::*;
 use netcore::sim::{Node, Simulator};
-use netcore::transport::{Frames, MemoryNetwork, Path, Registry, Transport, Udp};
+use netcore::transport::{MemoryNetwork, Transport, Udp};
 use netcore_tests::{ms, poll_until, secs};
 
+use crate::cable::Cable;
 use crate::games::{Game, Log, Trace, View};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -311,49 +312,4 @@ pub fn keeperless() -> Limits {
     let mut limits = Limits::default();
     limits.max_stall = Duration::ZERO;
     limits
-}
-
-/// A real transport that can be cut and overheard.
-struct Cable {
-    inner: Box<dyn Transport>,
-    cut: Arc<AtomicBool>,
-    heard: Log<Vec<u8>>,
-}
-
-impl Transport for Cable {
-    fn local_addr(&self) -> SocketAddr {
-        self.inner.local_addr()
-    }
-
-    fn register(&mut self, registry: &Registry) -> io::Result<()> {
-        self.inner.register(registry)
-    }
-
-    fn receive(&mut self, now: Time, deliver: &mut dyn FnMut(Path, &mut [u8])) -> io::Result<bool> {
-        self.inner.receive(now, &mut |path, frame| {
-            if !self.cut.load(SeqCst) {
-                self.heard.push(frame.to_vec());
-                deliver(path, frame);
-            }
-        })
-    }
-
-    fn send(&mut self, now: Time, frames: &mut Frames) -> io::Result<()> {
-        while self.cut.load(SeqCst) && !frames.is_empty() {
-            frames.pop_front();
-        }
-        self.inner.send(now, frames)
-    }
-
-    fn max_frame(&self) -> Option<usize> {
-        self.inner.max_frame()
-    }
-
-    fn is_lossless(&self) -> bool {
-        self.inner.is_lossless()
-    }
-
-    fn next_timer(&self) -> Time {
-        self.inner.next_timer()
-    }
 }
