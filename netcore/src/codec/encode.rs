@@ -23,24 +23,54 @@ impl ser::Error for CodecError {
     }
 }
 
-struct Encoder<'a> {
-    out: &'a mut Vec<u8>,
+struct Encoder<'a, O> {
+    out: &'a mut O,
     /// No compound value has begun yet.
     outermost: bool,
     fields: Option<usize>,
 }
 
-struct Append<'a>(&'a mut Vec<u8>);
+/// Where bytes go: a vector, or a single byte, which is how a `u8` is got out of a generic item.
+trait Output {
+    fn append(&mut self, bytes: &[u8]);
+    fn append_each(&mut self, bytes: impl Iterator<Item = u8>);
+}
 
-impl Writer for Append<'_> {
+impl Output for Vec<u8> {
+    #[inline]
+    fn append(&mut self, bytes: &[u8]) {
+        self.extend_from_slice(bytes);
+    }
+
+    #[inline]
+    fn append_each(&mut self, bytes: impl Iterator<Item = u8>) {
+        self.extend(bytes);
+    }
+}
+
+impl Output for u8 {
+    #[inline]
+    fn append(&mut self, bytes: &[u8]) {
+        self.append_each(bytes.iter().copied());
+    }
+
+    #[inline]
+    fn append_each(&mut self, bytes: impl Iterator<Item = u8>) {
+        *self = bytes.last().unwrap_or_default();
+    }
+}
+
+struct Append<'a, O>(&'a mut O);
+
+impl<O: Output> Writer for Append<'_, O> {
     #[inline]
     fn write(&mut self, bytes: &[u8]) -> Result<(), EncodeError> {
-        self.0.extend_from_slice(bytes);
+        self.0.append(bytes);
         Ok(())
     }
 }
 
-impl Encoder<'_> {
+impl<O: Output> Encoder<'_, O> {
     #[inline]
     fn put(&mut self, value: impl bincode::Encode) -> Done {
         bincode::encode_into_writer(value, Append(self.out), bincode::config::standard())
@@ -70,7 +100,7 @@ macro_rules! primitives {
     )*};
 }
 
-impl ser::Serializer for &mut Encoder<'_> {
+impl<O: Output> ser::Serializer for &mut Encoder<'_, O> {
     type Ok = ();
     type Error = CodecError;
     type SerializeSeq = Self;
@@ -131,6 +161,23 @@ impl ser::Serializer for &mut Encoder<'_> {
         self.begin_counted(len).map(drop).map(|()| self)
     }
 
+    /// serde hands over `[u8]` and `Vec<u8>` a byte at a time. Written this way, that compiles to one copy.
+    #[inline]
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Done {
+        let mut items = items.into_iter();
+        let (least, most) = items.size_hint();
+        self.begin_counted(most.filter(|&most| most == least))?;
+        if typeid::of::<I::Item>() != typeid::of::<&u8>() {
+            return items.try_for_each(|item| item.serialize(&mut *self));
+        }
+        self.out.append_each(items.map(|item| {
+            let mut byte = 0u8;
+            item.serialize(&mut Encoder { out: &mut byte, outermost: false, fields: None })
+                .map_or(0, |()| byte)
+        }));
+        Ok(())
+    }
+
     #[inline]
     fn serialize_map(self, len: Option<usize>) -> Result<Self, CodecError> {
         self.serialize_seq(len)
@@ -184,7 +231,7 @@ impl ser::Serializer for &mut Encoder<'_> {
 
 macro_rules! compounds {
     ($($trait:ident { $($method:ident($($key:ty)?))* $(; $extra:item)? })*) => {$(
-        impl ser::$trait for &mut Encoder<'_> {
+        impl<O: Output> ser::$trait for &mut Encoder<'_, O> {
             type Ok = ();
             type Error = CodecError;
 
