@@ -1,6 +1,6 @@
 //! Requests: each gets exactly one outcome.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::VecDeque;
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -128,9 +128,10 @@ struct Open {
 /// The requests that one side has made and that have no outcome yet.
 #[derive(Default)]
 pub(super) struct Requests {
-    /// All wait equally long, so the first is the next to expire.
-    open: BTreeMap<u64, Open>,
-    by_peer: Map<PlayerId, BTreeSet<u64>>,
+    /// From the oldest that is open up to `last_id`. All wait equally long, so the first expires first.
+    open: VecDeque<Option<Open>>,
+    /// Ascending ids.
+    by_peer: Map<PlayerId, VecDeque<u64>>,
     last_id: u64,
 }
 
@@ -141,7 +142,7 @@ impl Requests {
 
     /// The id that the next request to `peer` will have, if there is room for one.
     pub fn next_id(&self, peer: PlayerId, limits: &Limits) -> Result<u64> {
-        if self.by_peer.get(&peer).map_or(0, BTreeSet::len) >= limits.open_requests {
+        if self.by_peer.get(&peer).map_or(0, VecDeque::len) >= limits.open_requests {
             let what = "open requests: wait for replies, or raise Limits::open_requests";
             return Err(Error::TooMany { what, limit: limits.open_requests });
         }
@@ -150,8 +151,8 @@ impl Requests {
 
     pub fn open(&mut self, peer: PlayerId, info: &'static RpcInfo, deadline: Time) -> RequestId {
         self.last_id += 1;
-        self.open.insert(self.last_id, Open { info, peer, deadline });
-        self.by_peer.entry(peer).or_default().insert(self.last_id);
+        self.open.push_back(Some(Open { info, peer, deadline }));
+        self.by_peer.entry(peer).or_default().push_back(self.last_id);
         RequestId(self.last_id)
     }
 
@@ -169,17 +170,25 @@ impl Requests {
     }
 
     pub fn next_deadline(&self) -> Time {
-        self.open.first_key_value().map_or(Time::NEVER, |(_, open)| open.deadline)
+        self.oldest().map_or(Time::NEVER, |open| open.deadline)
     }
 
     pub fn pop_expired(&mut self, now: Time) -> Option<Outcome> {
-        let (&id, open) = self.open.first_key_value().filter(|(_, open)| open.deadline <= now)?;
-        self.close(open.peer, id, Some(RequestError::Timeout))
+        let peer = self.oldest().filter(|open| open.deadline <= now)?.peer;
+        self.close(peer, self.first_id(), Some(RequestError::Timeout))
+    }
+
+    fn oldest(&self) -> Option<&Open> {
+        self.open.front()?.as_ref()
+    }
+
+    fn first_id(&self) -> u64 {
+        self.last_id + 1 - self.open.len() as u64
     }
 
     /// Fails one of the requests to a peer that has gone.
     pub fn pop_disconnected(&mut self, peer: PlayerId) -> Option<Outcome> {
-        let Some(&id) = self.by_peer.get(&peer)?.first() else {
+        let Some(&id) = self.by_peer.get(&peer)?.front() else {
             self.by_peer.remove(&peer);
             return None;
         };
@@ -187,7 +196,11 @@ impl Requests {
     }
 
     fn close(&mut self, peer: PlayerId, id: u64, error: Option<RequestError>) -> Option<Outcome> {
-        self.by_peer.get_mut(&peer)?.take(&id)?;
-        self.open.remove(&id).map(|open| Outcome { id: RequestId(id), info: open.info, peer, error })
+        let ids = self.by_peer.get_mut(&peer)?;
+        ids.remove(ids.binary_search(&id).ok()?);
+        let index = (id - self.first_id()) as usize;
+        let info = self.open[index].take()?.info;
+        while self.open.pop_front_if(|open| open.is_none()).is_some() {}
+        Some(Outcome { id: RequestId(id), info, peer, error })
     }
 }
