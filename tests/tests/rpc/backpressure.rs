@@ -165,3 +165,20 @@ fn a_call_over_the_servers_own_limit_costs_its_sender_the_connection() {
     assert_eq!(world.sim[&culprit].reasons(), [DisconnectReason::ProtocolViolation]);
     assert_eq!((world.game().numbers(), world.net.players()), (vec![], vec![id(&bystander)]));
 }
+
+#[test]
+fn a_player_cannot_flood_a_slower_one_out_of_the_game() {
+    let mut world = World::new();
+    let [flooder, slow, quiet] = world.players();
+    world.sim.set_conditions(&slow, netcore::Conditions::new().bandwidth(1_000_000, ms(100)));
+    for number in 0..30 {
+        while flooder.net().stats().backlog < 8 << 20 {
+            flooder.net().relay(id(&slow), &Blob(0, padding(100_000))).unwrap();
+        }
+        quiet.net().relay(Target::Others, &Note(number)).unwrap();
+        world.sim.run_for(secs(1));
+        assert_eq!(world.sim[&flooder].numbers_of("Note").last(), Some(&number));
+    }
+    assert_eq!(world.game().reasons(), []);
+    assert!(world.net.stats(id(&slow)).unwrap().backlog > 4 << 20, "the flood never came");
+}

@@ -12,6 +12,10 @@ use crate::{DisconnectReason, GroupId, PlayerId, Time};
 const MAX_GATHERED: usize = 64 << 10;
 /// All queues are added up each time this share of their limit has been queued.
 const AUDIT_SHARE: usize = 16;
+/// A player is falling behind once its backlog fills this share of its queue, and for so many
+/// microseconds after.
+const STRAINED_SHARE: usize = 4;
+const STRAIN_MEMORY: u64 = 5_000_000;
 
 /// Who gets a message now.
 #[derive(Clone, Copy)]
@@ -27,8 +31,19 @@ pub(super) enum Audience<'a> {
 #[derive(Default)]
 struct Gathered {
     group: Option<GroupId>,
-    sent_at: Time,
     messages: Vec<u8>,
+    /// Each millisecond in which some were sent, and where those end.
+    moments: Vec<(Time, usize)>,
+}
+
+impl Gathered {
+    #[inline]
+    fn push(&mut self, group: Option<GroupId>, now: Time, message: &[u8]) {
+        self.group = group;
+        self.messages.extend_from_slice(message);
+        self.moments.pop_if(|(sent_at, _)| sent_at.millis() == now.millis());
+        self.moments.push((now, self.messages.len()));
+    }
 }
 
 #[derive(Default)]
@@ -38,6 +53,8 @@ pub(super) struct Fanout {
     /// The lanes on which something is gathered.
     gathering: u32,
     too_slow: Vec<PlayerId>,
+    /// Until then, some player is taken to be falling behind.
+    pub strained_until: Time,
     /// Bytes queued since all queues were last added up.
     pub unaudited: usize,
 }
@@ -63,15 +80,10 @@ impl Fanout {
             && message.len() < MAX_GATHERED
         {
             let gathered = &self.gathered[lane.index()];
-            if gathered.group != group
-                || gathered.sent_at.millis() != now.millis()
-                || gathered.messages.len() > MAX_GATHERED
-            {
+            if gathered.group != group || gathered.messages.len() > MAX_GATHERED {
                 self.spill(roster, groups, lane.bit());
             }
-            let gathered = &mut self.gathered[lane.index()];
-            (gathered.group, gathered.sent_at) = (group, now);
-            gathered.messages.extend_from_slice(message);
+            self.gathered[lane.index()].push(group, now, message);
             self.gathering |= lane.bit();
         } else {
             self.spill(roster, groups, lane.bit());
@@ -83,19 +95,20 @@ impl Fanout {
     #[inline]
     pub fn spill(&mut self, roster: &mut Roster<Player>, groups: &Groups, lanes: u32) {
         while let Some(lane) = Lane::first_of(self.gathering & lanes) {
-            self.gathering &= !lane.bit();
-            let Gathered { group, sent_at, mut messages } = std::mem::take(&mut self.gathered[lane.index()]);
-            self.hand_over(
-                roster,
-                groups,
-                Audience::Everyone { group, except: None },
-                lane,
-                sent_at,
-                &messages,
-            );
-            messages.clear();
-            self.gathered[lane.index()].messages = messages;
+            self.spill_lane(roster, groups, lane);
         }
+    }
+
+    fn spill_lane(&mut self, roster: &mut Roster<Player>, groups: &Groups, lane: Lane) {
+        self.gathering &= !lane.bit();
+        let mut gathered = std::mem::take(&mut self.gathered[lane.index()]);
+        let (audience, mut start) = (Audience::Everyone { group: gathered.group, except: None }, 0);
+        for (sent_at, end) in gathered.moments.drain(..) {
+            self.hand_over(roster, groups, audience, lane, sent_at, &gathered.messages[start..end]);
+            start = end;
+        }
+        gathered.messages.clear();
+        self.gathered[lane.index()] = gathered;
     }
 
     #[inline]
@@ -146,8 +159,10 @@ impl Fanout {
         player.replay_backlog = player.replay_backlog.min(link.backlog());
         link.send(lane, sent_at, payload);
         self.unaudited += payload.len();
-        if link.backlog().saturating_sub(player.replay_backlog) > roster.limits.send_queue {
-            self.too_slow.push(id);
+        let backlog = link.backlog().saturating_sub(player.replay_backlog);
+        if backlog > roster.limits.send_queue / STRAINED_SHARE {
+            self.strained_until = sent_at.plus_micros(STRAIN_MEMORY);
+            self.too_slow.extend((backlog > roster.limits.send_queue).then_some(id));
         }
     }
 

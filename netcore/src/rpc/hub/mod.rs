@@ -29,6 +29,7 @@ pub(crate) struct Player {
     types: PeerTypes,
     calls: Bucket,
     bytes: Bucket,
+    last_call_bytes: u64,
     /// Whether it is listed among the throttled.
     throttled: bool,
     /// How much of its backlog is replays, which the queue's limit does not cover.

@@ -1,5 +1,6 @@
 //! Players are heard in turns, and one that talks too fast is made to wait.
 
+use super::fanout::Audience;
 use super::{Hub, Player};
 use crate::base::wire::{Malformed, Parsed};
 use crate::lifecycle::{Applicant, Roster, Turn};
@@ -9,6 +10,8 @@ use crate::rpc::envelope::Envelope;
 use crate::{DisconnectReason, DropReason, Limits, PlayerId, Time};
 
 const CALLS_PER_TURN: u32 = 64;
+/// How many times dearer a call's bytes are if it is passed on while a player is falling behind.
+const STRAIN_FACTOR: u64 = 64;
 
 pub(crate) enum HubEvent {
     Approval(Box<Applicant>),
@@ -59,6 +62,18 @@ impl Hub {
         let Some(outcome) = self.requests.pop_expired(now) else { return self.next_departure(now, letter) };
         letter.set_outcome(now, outcome);
         Some(HubEvent::Letter(outcome.peer))
+    }
+
+    /// Slows the player whose call is being passed on, so that it cannot flood a slower one out of the
+    /// game. Those who say little notice nothing, so a player cannot mute them by falling behind.
+    #[cold]
+    pub(super) fn charge_for_strain(&mut self, now: Time, audience: Audience<'_>) {
+        let Some((slot, _)) = self.turn else { return };
+        let Some((id, _, player)) = Roster::player_at(&mut self.roster.links, slot) else { return };
+        if !matches!(audience, Audience::Listed(listed) if listed.iter().all(|&other| other == id)) {
+            let bytes = std::mem::take(&mut player.last_call_bytes);
+            player.bytes.spend(&self.roster.limits.inbound_bytes, now, bytes * (STRAIN_FACTOR - 1));
+        }
     }
 
     fn next_departure(&mut self, now: Time, letter: &mut Letter) -> Option<HubEvent> {
@@ -154,7 +169,8 @@ impl Player {
             return Err(Malformed);
         }
         self.calls.spend(&limits.inbound_calls, now, 1);
-        self.bytes.spend(&limits.inbound_bytes, now, letter.bytes.len() as u64);
+        self.last_call_bytes = letter.bytes.len() as u64;
+        self.bytes.spend(&limits.inbound_bytes, now, self.last_call_bytes);
         letter.sent_at = Time(letter.sent_at.0.saturating_add_signed(-link.clock_offset())).min(now);
         Ok(Heard::Letter)
     }

@@ -65,6 +65,9 @@ impl Hub {
         self.announce_types(now);
         self.fanout.send(&mut self.roster, &self.groups, audience, lane, now, &self.outbox.message);
         self.outbox.shrink();
+        if now < self.fanout.strained_until && lane != Lane::UNRELIABLE {
+            self.charge_for_strain(now, audience);
+        }
     }
 
     #[inline]
