@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use subtle::ConstantTimeEq;
 
-use super::handshake::{Answer, Initiator, Refusal, Token, reset_packet};
+use super::handshake::{Answer, Initiator, Refusal, Token, answers_hello, reset_packet};
 use super::packets::seal::Header;
 use super::{Arrival, Connection, PublicKey, Route, Settings};
 use crate::base::entropy::Entropy;
@@ -92,6 +92,7 @@ impl Dialer {
                     established.link.handle_packet(arrival, route, &header, packet, &mut self.entropy)
                 }
                 None if packet.ct_eq(&reset_packet(&established.reset)).into() => established.link.lose(),
+                None if answers_hello(packet) => established.link.drops.count(DropReason::Replayed),
                 None => established.link.drops.count(DropReason::Malformed),
             },
             State::Greeting(_) => self.handle_answer(arrival.now, route, packet),

@@ -1,7 +1,7 @@
 //! What a stranger can get out of a server.
 
 use netcore::prelude::*;
-use netcore::{DropReason, Limits, Rate};
+use netcore::{Conditions, DropReason, Limits, Rate};
 use netcore_tests::{ms, secs};
 
 use crate::raw::{AES, Greeting, PING, Raw};
@@ -112,4 +112,15 @@ fn a_client_that_pings_but_never_logs_in_loses_its_place() {
     }
     assert_eq!(raw.closed, Some(vec![5]));
     assert_eq!(greet(&mut world, 2, 1), [WELCOME]);
+}
+
+#[test]
+fn hellos_repeated_on_a_slow_path_make_one_player_and_count_as_nothing_worse_than_repeats() {
+    let mut world = World::new(1);
+    let client = world.add_client(Client::builder().conditions(Conditions::new().latency(ms(400))));
+    world.sim.run_for(secs(30));
+    assert!(client.net().is_connected() && world.game().connects == 2);
+    let drops = client.net().stats().drops;
+    assert!(drops.total() > 0 && drops.total() == drops.get(DropReason::Replayed), "{drops:?}");
+    assert_eq!(world.server.net().drops().total(), 0);
 }

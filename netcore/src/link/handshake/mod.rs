@@ -138,6 +138,11 @@ pub(super) fn reset_packet(token: &Token) -> Vec<u8> {
     [&[RESET], &token[..]].concat()
 }
 
+/// On a slow path these keep coming for the hellos that were repeated.
+pub(super) fn answers_hello(packet: &[u8]) -> bool {
+    matches!(packet.first(), Some(&(COOKIE | WELCOME)))
+}
+
 /// A server's answer to a hello.
 pub(super) enum Answer {
     Cookie(Token),
