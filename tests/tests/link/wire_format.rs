@@ -74,7 +74,7 @@ fn the_server_declares_a_type_and_then_calls_it_by_index() {
     Kind::UnorderedOn7.to_client(world.server.net(), player, b"sure").unwrap();
     Kind::Unreliable.to_client(world.server.net(), player, b"maybe").unwrap();
     raw.send(&mut world, &[]);
-    let declared = ["UnorderedOn7", "Unreliable"].map(|name| verbatim(name));
+    let declared = ["UnorderedOn7", "Unreliable"].map(verbatim);
     assert_eq!(raw.messages(0)[1..], declared);
     assert_eq!(raw.messages(16), [b"\x00sure"]);
     assert_eq!(raw.unreliable, [b"\x02maybe"]);
