@@ -19,7 +19,11 @@ fn assert_delivered(world: &mut World, sent: &Calls) {
     let (server, client, player) = (world.server.clone(), world.client.clone(), world.player);
     let backlog =
         || client.net().stats().backlog + server.net().stats(player).expect("still a player").backlog;
-    assert!(world.sim.run_until(secs(600), |_| backlog() == 0), "{} bytes never arrived", backlog());
+    let drained = (0..6000).any(|_| {
+        world.sim.run_for(ms(100));
+        backlog() == 0
+    });
+    assert!(drained, "{} bytes never arrived", backlog());
     world.sim.run_for(secs(1));
     for game in [world.game(), world.view()] {
         assert_eq!((game.connects, &game.disconnects[..]), (1, &[][..]));
