@@ -13,7 +13,7 @@ use crate::{
 /// A listen server, from [`ServerConfig::host`].
 ///
 /// Its own player goes through the same callbacks as any other. A place is kept for it, and it is
-/// spared the checks of version, password and bans.
+/// spared the checks of version, password and bans, and never times out, even after a pause in a debugger.
 pub struct Host {
     pub(crate) server: Server,
     pub(crate) client: Client,
@@ -66,8 +66,8 @@ impl Host {
     ) -> Result<()> {
         // The own player's calls are handled, and answered, within this poll.
         self.client().flush();
-        let until_work = || self.server.until_work().min(self.client.until_work());
-        driver::wait(&self.server().endpoint().waker, timeout, until_work)?;
+        let until_work = || Ok(self.server.until_work()?.min(self.client.until_work()?));
+        driver::wait(&self.server().endpoint().waker, timeout, self.server.crowded, until_work)?;
         self.server.step(game);
         // Otherwise an own player that always reconnects would keep the host running for good.
         if self.server.is_stopping() && self.client.is_running() {

@@ -122,6 +122,6 @@ impl ClientConfig {
         address: impl ToString,
         game: &mut (impl ClientCallbacks + ?Sized),
     ) -> Result<Client> {
-        Client::start(self, &address.to_string(), Role::Client, game, Runtime::real(Waker::new()?)?)
+        Client::start(self, &address.to_string(), Role::Client, game, Runtime::real(Waker::new())?)
     }
 }

@@ -2,6 +2,7 @@
 
 use super::machine::Sessions;
 use super::{ApprovalData, BufferedRpc, Client, ClientCallbacks, ClientNet};
+use crate::Role;
 use crate::driver::Complaints;
 use crate::lifecycle::Milestone;
 use crate::rpc::{Call, Letter, SessionEvent, Verdict};
@@ -47,6 +48,9 @@ impl Client {
         self.lookup = None;
         match milestone {
             Milestone::Connected { approval_data, security } => {
+                self.net.0.change_quickly(|sessions, _| {
+                    sessions.current.attempt.link_mut().map(|link| link.times_out = self.role != Role::Host)
+                });
                 let approval =
                     ApprovalData { bytes: &approval_data, max_depth: self.config.limits.decode_depth };
                 game.on_connected_to_server(&self.net, approval);

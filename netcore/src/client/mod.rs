@@ -8,6 +8,7 @@ mod machine;
 mod net;
 mod start;
 
+use std::io;
 use std::time::Duration;
 
 pub use buffered::BufferedRpc;
@@ -54,7 +55,7 @@ impl Client {
     /// Waits up to `timeout` for something to happen, runs the callbacks that are due, and sends
     /// what they queued. It may return early with nothing done.
     pub fn poll(&mut self, game: &mut (impl ClientCallbacks + ?Sized), timeout: Duration) -> Result<()> {
-        driver::wait(&self.runtime.waker, timeout, || self.until_work())?;
+        driver::wait(&self.runtime.waker, timeout, false, || self.until_work())?;
         self.step(game);
         Ok(())
     }
@@ -76,7 +77,7 @@ impl Client {
         self.net.endpoint().change_quickly(|sessions, _| sessions.stopping = stopping);
     }
 
-    pub(crate) fn until_work(&self) -> Duration {
+    pub(crate) fn until_work(&self) -> io::Result<Duration> {
         self.net.endpoint().until_work(self.lookup.as_ref().map_or(Time::NEVER, Lookup::due))
     }
 }

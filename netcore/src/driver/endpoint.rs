@@ -77,7 +77,7 @@ impl<M: Machine> Endpoint<M> {
     }
 
     pub fn add_transport(&self, transport: Box<dyn Transport>, udp_payload: usize) -> io::Result<Carrier> {
-        self.state.lock().wires.add(transport, &self.waker, udp_payload)
+        self.state.lock().wires.add(transport, udp_payload)
     }
 
     pub fn close_transports(&self) {
@@ -116,16 +116,17 @@ impl<M: Machine> Endpoint<M> {
     /// Says that the game's thread will sleep, and returns for how long it may.
     /// `game_timer` is the next thing that the machine does not know of.
     #[inline]
-    pub fn until_work(&self, game_timer: Time) -> Duration {
+    pub fn until_work(&self, game_timer: Time) -> io::Result<Duration> {
         let state = &mut *self.state.lock();
         if state.activity == Activity::Gone {
-            return Duration::MAX;
+            return Ok(Duration::MAX);
         }
+        state.wires.register(&self.waker)?;
         let now = self.clock.now();
         state.activity = Activity::Asleep(now);
         // While a transport would block, the machine's wish to send must not spin the loop.
         let machine = if state.wires.is_blocked() { Time::NEVER } else { state.machine.next_timer() };
-        game_timer.min(machine).min(state.machine.next_event()).min(state.wires.next_timer()) - now
+        Ok(game_timer.min(machine).min(state.machine.next_event()).min(state.wires.next_timer()) - now)
     }
 
     /// The first phase of a poll. Returns the time.

@@ -8,7 +8,7 @@ mod runtime;
 mod signals;
 mod wires;
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::time::Duration;
 
 pub(crate) use address::{Address, Host as HostName};
@@ -47,15 +47,26 @@ pub(crate) trait Machine: Send + 'static {
     fn is_finished(&self) -> bool;
 }
 
+/// How long packets are left to gather under load. It is also the precision of a poll's timeout.
+const NAP: Duration = Duration::from_millis(1);
+
 /// Sleeps for at most `timeout`, and no longer than `until_work` says that there is nothing to do.
+/// With `gather`, packets do not end the sleep, which is then short.
 #[inline]
-pub(crate) fn wait(waker: &Waker, timeout: Duration, until_work: impl FnOnce() -> Duration) -> Result<()> {
-    if !timeout.is_zero() {
-        waker.rearm();
-        let timeout = timeout.min(until_work());
-        if !timeout.is_zero() {
-            waker.wait(timeout)?;
-        }
+pub(crate) fn wait(
+    waker: &Waker,
+    timeout: Duration,
+    gather: bool,
+    until_work: impl FnOnce() -> io::Result<Duration>,
+) -> Result<()> {
+    if timeout.is_zero() {
+        return Ok(());
+    }
+    waker.rearm();
+    match until_work()? {
+        Duration::ZERO => {}
+        _ if gather && !waker.is_woken() => std::thread::sleep(timeout.min(NAP)),
+        idle => waker.wait(timeout.min(idle))?,
     }
     Ok(())
 }

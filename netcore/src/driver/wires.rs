@@ -18,6 +18,8 @@ const MIN_FRAME: usize = 640;
 pub(super) struct Wires {
     transports: Vec<(Carrier, Box<dyn Transport>)>,
     out: Vec<Frames>,
+    /// How many of the transports can wake the loop.
+    registered: usize,
     /// When work that a step had to leave should be taken up.
     resume_receiving: Time,
     resume_sending: Time,
@@ -28,30 +30,35 @@ impl Wires {
         Self {
             transports: Vec::new(),
             out: Vec::new(),
+            registered: 0,
             resume_receiving: Time::NEVER,
             resume_sending: Time::NEVER,
         }
     }
 
-    pub fn add(
-        &mut self,
-        mut transport: Box<dyn Transport>,
-        waker: &Waker,
-        udp_payload: usize,
-    ) -> io::Result<Carrier> {
+    pub fn add(&mut self, transport: Box<dyn Transport>, udp_payload: usize) -> io::Result<Carrier> {
         let max_frame = transport.max_frame().unwrap_or(udp_payload);
         if max_frame < MIN_FRAME {
             return Err(io::Error::other(format!(
                 "a transport must carry frames of at least {MIN_FRAME} bytes"
             )));
         }
-        transport.register(&Registry(waker.clone()))?;
         let (index, max_frame) = (self.transports.len() as u16, max_frame.try_into().unwrap_or(u16::MAX));
         let carrier = Carrier { index, max_frame, lossless: transport.is_lossless() };
         self.transports.push((carrier, transport));
         self.out.push(Frames::default());
-        self.resume_receiving = Time::ZERO;
         Ok(carrier)
+    }
+
+    #[inline]
+    pub fn register(&mut self, waker: &Waker) -> io::Result<()> {
+        while let Some((_, transport)) = self.transports.get_mut(self.registered) {
+            transport.register(&Registry(waker.clone()))?;
+            self.registered += 1;
+            // Frames that came before this woke nobody.
+            self.resume_receiving = Time::ZERO;
+        }
+        Ok(())
     }
 
     pub fn is_empty(&self) -> bool {

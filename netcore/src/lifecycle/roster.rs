@@ -163,6 +163,7 @@ impl<P: Default> Roster<P> {
         }
         let (link, stage) = self.links.get_mut(slot)?;
         link.open_lanes();
+        link.times_out = !is_local;
         link.send(Lane::CONTROL, now, Payload::Copied(&accept_message(player, approval_data)));
         let before = std::mem::replace(stage, Stage::Playing(player, P::default()));
         self.forget_join(slot, &before);
@@ -270,8 +271,8 @@ impl<P: Default> Roster<P> {
         self.deadlines.first().map_or(Time::NEVER, |&(deadline, _)| deadline)
     }
 
-    pub fn expire(&mut self, now: Time) {
-        while self.next_deadline() <= now
+    pub fn expire(&mut self, due_by: Time, now: Time) {
+        while self.next_deadline() <= due_by
             && let Some((_, slot)) = self.deadlines.pop_first()
         {
             let pending = matches!(self.links.get(slot), Some((_, Stage::Pending { .. })));

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use slab::Slab;
 
+use super::crowd::Crowd;
 use super::handshake::gate::{Attempt, Gate};
 use super::handshake::{Hello, Refusal};
 use super::packets::seal::Header;
@@ -26,6 +27,7 @@ struct Entry<T> {
     /// Until the client confirms the keys, its hello may come again.
     attempt: Option<Box<Attempt>>,
     timer: Time,
+    heard_in: u32,
     in_dirty: bool,
     in_ready: bool,
 }
@@ -34,6 +36,7 @@ pub(crate) struct Listener<T> {
     entries: Slab<Entry<T>>,
     by_id: Map<u64, Slot>,
     gate: Gate,
+    crowd: Crowd,
     settings: Arc<Settings>,
     entropy: Entropy,
     /// Makes the state of a new connection from its handshake's transcript.
@@ -55,6 +58,7 @@ impl<T> Listener<T> {
         Self {
             entries: Slab::new(),
             by_id: Map::default(),
+            crowd: Crowd::default(),
             gate: Gate::new(key, limits, &mut entropy),
             settings: Arc::new(Settings::new(limits, true)),
             entropy,
@@ -69,6 +73,12 @@ impl<T> Listener<T> {
 
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
+    }
+
+    /// Whether packets are coming from so many that they are better read in batches. Asked once a poll.
+    #[inline]
+    pub fn is_crowded(&mut self) -> bool {
+        self.crowd.is_sending()
     }
 
     pub fn stop_accepting(&mut self) {
@@ -141,6 +151,7 @@ impl<T> Listener<T> {
             return answer(route, out, || Some(self.gate.reset(id)));
         };
         let entry = &mut self.entries[slot];
+        self.crowd.hear(arrival.now, &mut entry.heard_in);
         entry.link.handle_packet(arrival, route, &header, packet, &mut self.entropy);
         let confirmed =
             entry.attempt.take_if(|_| entry.link.is_confirmed()).inspect(|attempt| self.gate.forget(attempt));
@@ -239,6 +250,7 @@ impl<T> Listener<T> {
                 id,
                 attempt,
                 timer,
+                heard_in: 0,
                 in_dirty: false,
                 in_ready: false,
             });

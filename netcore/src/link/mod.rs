@@ -4,6 +4,7 @@
 
 mod chunk;
 mod connection;
+mod crowd;
 mod dialer;
 mod frame;
 mod handshake;

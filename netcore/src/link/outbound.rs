@@ -1,7 +1,7 @@
 //! All that a connection has to send, and the order in which it gets into packets.
 
 use super::chunk::Payload;
-use super::packets::sent::{Cargo, Fate};
+use super::packets::manifest::{Cargo, Fate, Manifest, Span};
 use super::stream::SendStream;
 use super::unreliable::UnreliableQueue;
 use super::{Lane, next_lane};
@@ -18,8 +18,8 @@ pub(super) struct Space {
     pub limit: usize,
     pub max_frame: usize,
     pub number: u64,
-    /// How often small reliable messages ride again.
-    pub copies: usize,
+    /// Whether small reliable messages should ride again before any loss of theirs is known.
+    pub lossy: bool,
 }
 
 pub(super) struct Outbound {
@@ -66,13 +66,17 @@ impl Outbound {
     }
 
     #[inline]
-    pub fn settle(&mut self, cargo: &Cargo, fate: Fate) {
-        for span in &cargo.spans {
-            let Some(stream) = self.stream(span.lane) else { continue };
-            let before = stream.backlog();
-            stream.settle(span.range(), fate);
-            self.backlog -= before - stream.backlog();
-        }
+    pub fn settle(&mut self, span: Span, fate: Fate) {
+        let Some(stream) = self.stream(span.lane) else { return };
+        let before = stream.backlog();
+        stream.settle(span.range(), fate);
+        self.backlog -= before - stream.backlog();
+    }
+
+    /// Whether the control lane waits for an acknowledgement.
+    #[inline]
+    pub fn has_control_backlog(&self) -> bool {
+        self.streams.first().is_some_and(|stream| stream.lane == Lane::CONTROL && stream.backlog() > 0)
     }
 
     /// Reliable bytes that are not acknowledged yet.
@@ -96,31 +100,31 @@ impl Outbound {
     }
 
     #[inline]
-    pub fn fill(&mut self, out: &mut Vec<u8>, space: &Space, cargo: &mut Cargo) {
+    pub fn fill(&mut self, out: &mut Vec<u8>, space: &Space, manifest: &mut Manifest) {
         let (mut sent_before, mut bulk) = ([0; Lane::COUNT], 0);
         for (stream, sent) in self.streams.iter_mut().zip(&mut sent_before) {
             *sent = stream.sent();
             if stream.unsent() > BULK && stream.lane != Lane::CONTROL {
                 bulk |= stream.lane.bit();
             } else if stream.backlog() > 0 {
-                Self::fill_from(stream, out, space, space.copies, cargo);
+                Self::fill_from(stream, out, space, space.lossy, manifest);
             }
         }
         if space.number.is_multiple_of(BULK_TURN) {
-            self.fill_bulk(bulk, out, space, cargo);
+            self.fill_bulk(bulk, out, space, manifest);
         }
         self.unreliable.write_frames(out, space.limit, space.max_frame, space.number);
-        self.fill_bulk(bulk, out, space, cargo);
+        self.fill_bulk(bulk, out, space, manifest);
         self.streams.iter_mut().zip(sent_before).for_each(|(stream, sent)| stream.end_packet(sent));
     }
 
     #[inline]
-    fn fill_bulk(&mut self, mut lanes: u32, out: &mut Vec<u8>, space: &Space, cargo: &mut Cargo) {
+    fn fill_bulk(&mut self, mut lanes: u32, out: &mut Vec<u8>, space: &Space, manifest: &mut Manifest) {
         while let Some(lane) = next_lane(lanes, self.last_bulk) {
             lanes &= !lane.bit();
             let before = out.len();
             if let Some(stream) = self.stream(lane) {
-                Self::fill_from(stream, out, space, 0, cargo);
+                Self::fill_from(stream, out, space, false, manifest);
             }
             if out.len() > before {
                 self.last_bulk = lane;
@@ -133,11 +137,11 @@ impl Outbound {
         stream: &mut SendStream,
         out: &mut Vec<u8>,
         space: &Space,
-        copies: usize,
-        cargo: &mut Cargo,
+        ride: bool,
+        manifest: &mut Manifest,
     ) {
-        while let Some(span) = stream.write_frame(out, space.limit, copies) {
-            cargo.spans.push(span);
+        while let Some(span) = stream.write_frame(out, space.limit, ride) {
+            manifest.add(Cargo::Stream(span));
             if !stream.can_send() {
                 break;
             }

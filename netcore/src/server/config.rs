@@ -126,7 +126,7 @@ impl ServerConfig {
     pub fn run(mut self, game: &mut (impl ServerCallbacks + ?Sized)) -> Result<()> {
         game.on_pre_start_network(Role::Server, &mut self);
         let signals = self.handle_signals.then(Signals::listen).transpose()?;
-        let mut server = Server::start(self, game, Runtime::real(Waker::new()?)?, None)?;
+        let mut server = Server::start(self, game, Runtime::real(Waker::new())?, None)?;
         run_loop(&server.net().clone(), signals, |timeout| {
             server.poll(game, timeout).map(|()| server.is_running())
         })
@@ -135,7 +135,7 @@ impl ServerConfig {
     /// Starts a server that the game's own loop polls.
     pub fn start(mut self, game: &mut (impl ServerCallbacks + ?Sized)) -> Result<Server> {
         game.on_pre_start_network(Role::Server, &mut self);
-        Server::start(self, game, Runtime::real(Waker::new()?)?, None)
+        Server::start(self, game, Runtime::real(Waker::new())?, None)
     }
 
     /// Starts a listen server: this server, and a player of its own that joins it in memory.
@@ -146,7 +146,7 @@ impl ServerConfig {
         view: &mut (impl ClientCallbacks + ?Sized),
     ) -> Result<Host> {
         game.on_pre_start_network(Role::Host, &mut self);
-        let waker = Waker::new()?;
+        let waker = Waker::new();
         Host::start(self, player, game, view, [Runtime::real(waker.clone())?, Runtime::real(waker)?])
     }
 }

@@ -30,9 +30,13 @@ impl Server {
             hub.next_event(heard_at, letter)
         });
         self.run_desk(game, now);
-        self.run_events(game, |hub, _, letter| hub.next_timeout(now, letter));
+        self.run_events(game, |hub, latest, letter| hub.next_timeout(now, latest, letter));
         self.letter.shrink();
-        if self.net.endpoint().end_poll(|hub| hub.roster.is_stopped() && hub.roster.departures.is_empty()) {
+        let stopped = self.net.endpoint().end_poll(|hub| {
+            self.crowded = hub.roster.links.is_crowded();
+            hub.roster.is_stopped() && hub.roster.departures.is_empty()
+        });
+        if stopped {
             self.running = false;
             self.keeper.release();
             self.clear_desk();

@@ -11,6 +11,7 @@ mod sending;
 mod start;
 mod timers;
 
+use std::io;
 use std::time::Duration;
 
 pub use approval::{Approval, Ticket};
@@ -38,6 +39,8 @@ pub struct Server {
     letter: Letter,
     complaints: Complaints,
     running: bool,
+    /// Whether so many players are sending that the next wait should let their packets gather.
+    pub(crate) crowded: bool,
 }
 
 impl Server {
@@ -58,8 +61,11 @@ impl Server {
 
     /// Waits up to `timeout` for something to happen, runs the callbacks that are due, and sends
     /// what they queued. It may return early with nothing done.
+    ///
+    /// While more than about a hundred players are sending, a wait lets their packets gather for a
+    /// millisecond, which is far cheaper than waking for each.
     pub fn poll(&mut self, game: &mut (impl ServerCallbacks + ?Sized), timeout: Duration) -> Result<()> {
-        driver::wait(&self.net.endpoint().waker, timeout, || self.until_work())?;
+        driver::wait(&self.net.endpoint().waker, timeout, self.crowded, || self.until_work())?;
         self.step(game);
         Ok(())
     }
@@ -77,7 +83,7 @@ impl Server {
         self.net.endpoint().read(|hub| hub.roster.is_stopping())
     }
 
-    pub(crate) fn until_work(&self) -> Duration {
+    pub(crate) fn until_work(&self) -> io::Result<Duration> {
         self.net.endpoint().until_work(self.ticker.next().min(self.net.desk().next_work()))
     }
 }

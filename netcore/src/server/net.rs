@@ -156,10 +156,10 @@ impl ServerNet {
 
     /// How the connection to `player` is doing.
     pub fn stats(&self, player: PlayerId) -> Option<Stats> {
-        self.endpoint().change_quickly(|hub, now| {
-            hub.spill(now);
-            hub.roster.link(player).map(|link| link.stats())
-        })
+        if self.endpoint().read(Hub::has_gathered) {
+            self.endpoint().change_quickly(Hub::spill);
+        }
+        self.endpoint().read(|hub| hub.roster.link(player).map(|link| link.stats()))
     }
 
     /// All that the server has dropped since it started, from players and strangers.

@@ -50,7 +50,15 @@ impl Server {
         let net = ServerNet::new(endpoint, addresses, public_key, &limits);
         check_routes(&net, PlayerId(0), |call| game.route_rpc(&net, call))?;
         let (ticker, letter) = (Ticker::new(now, config.tick_rate), Letter::new(limits.decode_depth));
-        let server = Server { net, keeper, ticker, letter, complaints: Complaints::default(), running: true };
+        let server = Server {
+            net,
+            keeper,
+            ticker,
+            letter,
+            complaints: Complaints::default(),
+            running: true,
+            crowded: false,
+        };
         game.on_server_initialized(&server.net);
         Ok(server)
     }

@@ -232,7 +232,7 @@ impl Simulator {
         let runtime = Runtime {
             clock: Clock::Virtual(self.clock.clone(), self.now().0),
             entropy: self.entropy.fork(),
-            waker: Waker::simulated(),
+            waker: Waker::new(),
             simulation: Some(Arc::new(move |address| Network::bind(&network, index, address))),
         };
         (index, runtime)

@@ -52,7 +52,7 @@ macro_rules! program {
 
             fn poll(&mut self) -> Duration {
                 self.0.step(&mut self.1);
-                self.0.until_work()
+                self.0.until_work().expect("a transport could not be registered")
             }
 
             fn keep(&mut self) -> bool {

@@ -41,7 +41,8 @@ pub trait Transport: Send {
     /// The address that peers reach this transport at.
     fn local_addr(&self) -> SocketAddr;
 
-    /// Arranges for the event loop to wake when frames arrive. Called once, before any traffic.
+    /// Arranges for the event loop to wake when frames arrive. Called once, before the loop first
+    /// waits, and so never in a game that polls with a timeout of zero.
     fn register(&mut self, registry: &Registry) -> io::Result<()>;
 
     /// Passes frames that have arrived to `deliver`, and returns whether more may be waiting.

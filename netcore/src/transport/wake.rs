@@ -1,6 +1,6 @@
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use mio::{Events, Interest, Poll, Token};
@@ -15,13 +15,13 @@ const WOKEN: u8 = 2;
 
 struct Os {
     poll: Mutex<(Poll, Events)>,
-    registry: mio::Registry,
     waker: mio::Waker,
 }
 
 struct Shared {
-    /// A simulation has none, and asks [`Waker::is_woken`] instead of sleeping.
-    os: Option<Os>,
+    /// The one mio poll of the loop. It opens when first needed: a game that never waits in a poll
+    /// has none, which spares the kernel a notification for each packet.
+    os: OnceLock<Os>,
     /// Spares a wake-up its system call unless the loop really sleeps.
     state: AtomicU8,
 }
@@ -31,22 +31,23 @@ struct Shared {
 pub struct Waker(Arc<Shared>);
 
 impl Waker {
-    /// Opens the one mio poll of an event loop.
-    pub(crate) fn new() -> io::Result<Self> {
-        let poll = Poll::new()?;
-        let (registry, waker) = (poll.registry().try_clone()?, mio::Waker::new(poll.registry(), TOKEN)?);
-        let os = Os { poll: Mutex::new((poll, Events::with_capacity(16))), registry, waker };
-        Ok(Self(Arc::new(Shared { os: Some(os), state: AtomicU8::new(AWAKE) })))
+    pub(crate) fn new() -> Self {
+        Self(Arc::new(Shared { os: OnceLock::new(), state: AtomicU8::new(WOKEN) }))
     }
 
-    pub(crate) fn simulated() -> Self {
-        Self(Arc::new(Shared { os: None, state: AtomicU8::new(WOKEN) }))
+    fn os(&self) -> io::Result<&Os> {
+        if let Some(os) = self.0.os.get() {
+            return Ok(os);
+        }
+        let poll = Poll::new()?;
+        let waker = mio::Waker::new(poll.registry(), TOKEN)?;
+        Ok(self.0.os.get_or_init(|| Os { poll: Mutex::new((poll, Events::with_capacity(16))), waker }))
     }
 
     /// Ends the loop's current or next wait.
     pub fn wake(&self) {
         if self.0.state.swap(WOKEN, Ordering::AcqRel) == ASLEEP
-            && let Some(Err(error)) = self.0.os.as_ref().map(|os| os.waker.wake())
+            && let Some(Err(error)) = self.0.os.get().map(|os| os.waker.wake())
         {
             log::error!("cannot wake the event loop: {error}");
         }
@@ -65,8 +66,10 @@ impl Waker {
     pub(crate) fn wait(&self, timeout: Duration) -> io::Result<()> {
         let change =
             |from, to| self.0.state.compare_exchange(from, to, Ordering::AcqRel, Ordering::Acquire).is_ok();
-        let Some(os) = self.0.os.as_ref().filter(|_| change(AWAKE, ASLEEP)) else { return Ok(()) };
-        let (poll, events) = &mut *os.poll.lock();
+        let (poll, events) = &mut *self.os()?.poll.lock();
+        if !change(AWAKE, ASLEEP) {
+            return Ok(());
+        }
         let result = poll.poll(events, Some(timeout));
         change(ASLEEP, AWAKE);
         result.or_else(|error| if error.kind() == io::ErrorKind::Interrupted { Ok(()) } else { Err(error) })
@@ -79,7 +82,7 @@ pub struct Registry(pub(crate) Waker);
 impl Registry {
     /// Wakes the loop whenever `source` becomes readable.
     pub fn watch(&self, source: &mut impl mio::event::Source) -> io::Result<()> {
-        self.0.0.os.as_ref().map_or(Ok(()), |os| os.registry.register(source, TOKEN, Interest::READABLE))
+        self.0.os()?.poll.lock().0.registry().register(source, TOKEN, Interest::READABLE)
     }
 
     /// A waker, for a transport whose frames come from another thread.

@@ -59,7 +59,7 @@ impl Connection {
         self.outbound = Outbound::new();
         if let Some(closing) = &mut self.closing {
             // A close that was sent before promised data that will now never come.
-            self.sent.forget_closes();
+            self.sent.manifest.withdraw_closes();
             (closing.give_up_at, closing.acknowledged, closing.due) = (Time::NEVER, false, true);
         }
     }

@@ -16,8 +16,9 @@ use super::handshake::Session;
 use super::inbound::Inbound;
 use super::outbound::Outbound;
 use super::packets::acks::Received;
+use super::packets::manifest::{Cargo, Fate};
 use super::packets::seal::Keys;
-use super::packets::sent::{Cargo, Fate, Sent};
+use super::packets::sent::Sent;
 use super::{Cipher, Lane, Message, Payload, Route, Settings};
 use crate::base::wire::Parsed;
 use crate::{DropReason, Drops, Stats, Time};
@@ -66,6 +67,8 @@ pub(crate) struct Connection {
     bytes_received: u64,
     packets_received: u64,
     pub drops: Drops,
+    /// False between the halves of one process, where silence can only mean a pause.
+    pub times_out: bool,
 }
 
 impl Connection {
@@ -96,6 +99,7 @@ impl Connection {
             bytes_received: 0,
             packets_received: 0,
             drops: Drops::default(),
+            times_out: true,
             settings,
         }
     }
@@ -219,7 +223,7 @@ impl Connection {
         }
         self.advance_close(now);
         let (inbound, outbound, closing) = (&mut self.inbound, &mut self.outbound, &mut self.closing);
-        let settle = |cargo: &Cargo, fate| settle(inbound, outbound, closing, cargo, fate);
+        let settle = |cargo: Cargo, fate| settle(inbound, outbound, closing, cargo, fate);
         if self.sent.handle_time(now, self.route.carrier.lossless, settle) {
             self.probes = 2;
             self.ping_due = true;
@@ -235,6 +239,9 @@ impl Connection {
 
     #[inline]
     fn idle_at(&self) -> Time {
+        if !self.times_out {
+            return Time::NEVER;
+        }
         let unproven = self.settings.is_server && !self.is_confirmed();
         self.last_heard.plus_micros(if unproven {
             self.settings.connect_timeout
@@ -262,14 +269,13 @@ fn settle(
     inbound: &mut Inbound,
     outbound: &mut Outbound,
     closing: &mut Option<Box<Closing>>,
-    cargo: &Cargo,
+    cargo: Cargo,
     fate: Fate,
 ) {
-    outbound.settle(cargo, fate);
-    if cargo.credit && fate == Fate::Lost {
-        inbound.repeat_credit();
-    }
-    if let Some(closing) = closing.as_mut().filter(|_| cargo.close && fate == Fate::Arrived) {
-        closing.acknowledged = true;
+    match (cargo, fate, closing) {
+        (Cargo::Stream(span), ..) => outbound.settle(span, fate),
+        (Cargo::Credit, Fate::Lost, _) => inbound.repeat_credit(),
+        (Cargo::Close, Fate::Arrived, Some(closing)) => closing.acknowledged = true,
+        _ => {}
     }
 }

@@ -1,8 +1,8 @@
 use super::{Connection, QUIET};
 use crate::link::outbound::Space;
+use crate::link::packets::manifest::Cargo;
 use crate::link::packets::seal::{Header, TAG_LEN};
-use crate::link::packets::sent::Cargo;
-use crate::link::{Lane, Route, frame};
+use crate::link::{Route, frame};
 use crate::transport::Frames;
 use crate::{DropReason, Time};
 
@@ -43,7 +43,7 @@ impl Connection {
             let draft = self.begin(out);
             out.push(frame::CHALLENGE);
             out.extend_from_slice(&token.to_le_bytes());
-            self.finish(now, out, draft, None, false);
+            self.finish(now, out, draft, false, false);
             Some(route.path)
         });
     }
@@ -68,22 +68,26 @@ impl Connection {
         self.received.write_ack(now, out, (draft.limit - draft.body) / 4);
         self.clock.write(now, out, self.sent.rtt.least.is_some());
         if spent {
-            self.finish(now, out, draft, None, false);
+            self.finish(now, out, draft, false, false);
             return true;
         }
-        let (unasking, mut cargo) = (out.len(), Cargo::default());
+        let unasking = out.len();
         if let Some(token) = self.migration.response.take() {
             out.push(frame::RESPONSE);
             out.extend_from_slice(&token.to_le_bytes());
         }
-        cargo.credit = self.inbound.write_credit(out, draft.limit);
+        if self.inbound.write_credit(out, draft.limit) {
+            self.sent.manifest.add(Cargo::Credit);
+        }
         if data {
             let (max_frame, number) = (self.route.carrier.max_frame.into(), self.sent.next_number());
-            let space = Space { limit: draft.limit, max_frame, number, copies: self.sent.copies(now) };
-            self.outbound.fill(out, &space, &mut cargo);
+            let space = Space { limit: draft.limit, max_frame, number, lossy: self.sent.is_lossy(now) };
+            self.outbound.fill(out, &space, &mut self.sent.manifest);
             self.shrink_at = now.plus_micros(QUIET);
         }
-        cargo.close = self.write_close(now, out, draft.limit);
+        if self.write_close(now, out, draft.limit) {
+            self.sent.manifest.add(Cargo::Close);
+        }
         let unmeasured =
             now.micros_since(self.sent.last_sent_at()) / MEASURE_EVERY >= self.settings.keep_alive;
         if (std::mem::take(&mut self.ping_due) || unmeasured) && out.len() == unasking {
@@ -93,11 +97,11 @@ impl Connection {
         if data && draft.limit - out.len() <= MAX_PADDING && self.outbound.can_send() {
             out.resize(draft.limit, frame::PADDING);
         }
-        let urgent = self.probes > 0 || cargo.spans.first().is_some_and(|span| span.lane == Lane::CONTROL);
+        let urgent = self.probes > 0 || self.outbound.has_control_backlog();
         let ack_now = asks
             && (urgent || self.closing.is_some() || self.sent.fills_window(2, self.route.carrier.lossless));
         self.probes = self.probes.saturating_sub(1);
-        self.finish(now, out, draft, asks.then_some(cargo), ack_now);
+        self.finish(now, out, draft, asks, ack_now);
         true
     }
 
@@ -136,13 +140,13 @@ impl Connection {
     }
 
     #[inline]
-    fn finish(&mut self, now: Time, out: &mut Vec<u8>, draft: Draft, cargo: Option<Cargo>, ack_now: bool) {
+    fn finish(&mut self, now: Time, out: &mut Vec<u8>, draft: Draft, wants_ack: bool, ack_now: bool) {
         if ack_now {
             Header::ask_for_ack(&mut out[draft.start..]);
         }
         self.seal.seal(self.sent.next_number(), out, draft.start, draft.body);
         let size = out.len() - draft.start;
-        self.sent.on_sent(now, size, cargo, ack_now);
+        self.sent.on_sent(now, size, wants_ack, ack_now);
         self.bytes_sent += size as u64;
         self.last_sent = now;
     }

@@ -1,16 +1,14 @@
 //! The packets that are on their way, and what becomes of them.
 
 use std::collections::VecDeque;
-use std::ops::Range;
-
-use smallvec::SmallVec;
 
 use super::acks::{Ack, MAX_ACK_DELAY};
 use super::congestion::Congestion;
+use super::manifest::{Cargo, Fate, Manifest, Packet};
 use super::rtt::Rtt;
 use crate::Time;
 use crate::base::wire::{Malformed, Parsed};
-use crate::link::{Arrival, Lane};
+use crate::link::Arrival;
 
 /// No more data is sent while this many packets await their fate.
 const MAX_TRACKED: usize = 8192;
@@ -19,44 +17,10 @@ const MAX_PROBE_INTERVAL: u64 = 1_000_000;
 /// How long after a loss the path still counts as lossy.
 const LOSS_MEMORY: u64 = 10_000_000;
 
-/// Stream bytes that a packet carried.
-#[derive(Clone, Copy)]
-pub(in crate::link) struct Span {
-    pub lane: Lane,
-    pub offset: u64,
-    pub len: u16,
-}
-
-impl Span {
-    pub fn range(&self) -> Range<u64> {
-        self.offset..self.offset + u64::from(self.len)
-    }
-}
-
-/// What a packet carried that must arrive.
-#[derive(Default)]
-pub(in crate::link) struct Cargo {
-    pub spans: SmallVec<[Span; 1]>,
-    pub credit: bool,
-    pub close: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::link) enum Fate {
-    Arrived,
-    Lost,
-}
-
-struct Packet {
-    sent_at: Time,
-    /// Zero once settled, and for a packet that asks for no acknowledgement.
-    size: u16,
-    cargo: Cargo,
-}
-
 pub(in crate::link) struct Sent {
     /// From the oldest unsettled packet to the newest.
     log: VecDeque<Packet>,
+    pub manifest: Manifest,
     next: u64,
     /// One more than the largest acknowledged.
     acked_below: u64,
@@ -75,6 +39,7 @@ impl Sent {
     pub fn new(now: Time) -> Self {
         Self {
             log: VecDeque::new(),
+            manifest: Manifest::default(),
             next: 0,
             acked_below: 0,
             in_flight: 0,
@@ -105,22 +70,21 @@ impl Sent {
         self.in_flight * part >= self.congestion.window(lossless) || self.log.len() * part >= MAX_TRACKED
     }
 
-    /// How many times small reliable messages ride again before any loss of theirs is known.
     #[inline]
-    pub fn copies(&self, now: Time) -> usize {
-        if now >= self.lossy_until { 0 } else { 1 + usize::from(self.loss > 0.1) }
+    pub fn is_lossy(&self, now: Time) -> bool {
+        now < self.lossy_until
     }
 
     #[inline]
-    pub fn on_sent(&mut self, now: Time, size: usize, cargo: Option<Cargo>, ack_now: bool) {
+    pub fn on_sent(&mut self, now: Time, size: usize, wants_ack: bool, ack_now: bool) {
         self.next += 1;
-        if let Some(cargo) = cargo {
-            self.log.push_back(Packet { sent_at: now, size: size as u16, cargo });
+        if wants_ack {
+            self.log.push_back(self.manifest.claim(now, size));
             self.in_flight += size;
             (self.last_sent_at, self.last_asked_now) = (now, ack_now);
             self.congestion.on_sent(size, self.in_flight);
         } else if !self.log.is_empty() {
-            self.log.push_back(Packet { sent_at: now, size: 0, cargo: Cargo::default() });
+            self.log.push_back(self.manifest.claim(now, 0));
         }
         if self.log.len() >= 2 * MAX_TRACKED {
             self.loss_check_at = now;
@@ -132,7 +96,7 @@ impl Sent {
         &mut self,
         ack: &Ack<'_>,
         arrival: Arrival,
-        mut settle: impl FnMut(&Cargo, Fate),
+        mut settle: impl FnMut(Cargo, Fate),
     ) -> Parsed<()> {
         if ack.largest >= self.next {
             return Err(Malformed);
@@ -154,7 +118,7 @@ impl Sent {
                 packets += 1;
                 bytes += usize::from(std::mem::take(&mut packet.size));
                 self.loss *= 1.0 - 1.0 / 128.0;
-                settle(&packet.cargo, Fate::Arrived);
+                self.manifest.settle(packet, Fate::Arrived, &mut settle);
             }
         })?;
         if self.loss < 1e-6 {
@@ -173,7 +137,7 @@ impl Sent {
     }
 
     /// Returns whether silence calls for a probe, to which the oldest cargo is handed back.
-    pub fn handle_time(&mut self, now: Time, lossless: bool, mut settle: impl FnMut(&Cargo, Fate)) -> bool {
+    pub fn handle_time(&mut self, now: Time, lossless: bool, mut settle: impl FnMut(Cargo, Fate)) -> bool {
         if self.loss_check_at <= now {
             self.detect_losses(now, &mut settle);
         }
@@ -182,7 +146,7 @@ impl Sent {
             self.unanswered_probes += 1;
             // They stay in the log, as a late acknowledgement would still measure the round trip.
             let oldest = self.log.iter().filter(|packet| packet.size > 0).take(2);
-            oldest.for_each(|packet| settle(&packet.cargo, Fate::Lost));
+            oldest.for_each(|packet| self.manifest.settle(packet, Fate::Lost, &mut settle));
         }
         probe
     }
@@ -192,12 +156,9 @@ impl Sent {
         (self.rtt, self.congestion) = (Rtt::new(), Congestion::new());
     }
 
-    pub fn forget_closes(&mut self) {
-        self.log.iter_mut().for_each(|packet| packet.cargo.close = false);
-    }
-
     pub fn shrink(&mut self) {
         self.log.shrink_to(4);
+        self.manifest.shrink();
     }
 
     fn first_number(&self) -> u64 {
@@ -215,7 +176,7 @@ impl Sent {
     }
 
     #[inline]
-    fn detect_losses(&mut self, now: Time, mut settle: impl FnMut(&Cargo, Fate)) {
+    fn detect_losses(&mut self, now: Time, mut settle: impl FnMut(Cargo, Fate)) {
         self.loss_check_at = Time::NEVER;
         while let Some(packet) = self.log.front() {
             if packet.size > 0 {
@@ -233,8 +194,9 @@ impl Sent {
                 self.loss += (1.0 - self.loss) / 128.0;
                 self.lossy_until = now.plus_micros(LOSS_MEMORY);
                 self.congestion.on_lost();
-                settle(&packet.cargo, Fate::Lost);
+                self.manifest.settle(packet, Fate::Lost, &mut settle);
             }
+            self.manifest.release(packet);
             self.log.pop_front();
         }
     }

@@ -20,6 +20,11 @@ pub(in crate::link) struct Assembly {
 }
 
 impl Assembly {
+    pub fn in_buffer(mut bytes: Vec<u8>) -> Self {
+        bytes.clear();
+        Self { bytes, ..Self::default() }
+    }
+
     /// Returns `false`, with perhaps a part stored, if that would take more than `max_pieces`.
     #[inline]
     pub fn insert(&mut self, offset: u64, data: &[u8], max_pieces: usize) -> bool {

@@ -5,7 +5,7 @@ use super::INITIAL_CREDIT;
 use crate::Time;
 use crate::base::wire::{put_varint, varint_len};
 use crate::link::chunk::{Chunk, Payload};
-use crate::link::packets::sent::{Fate, Span};
+use crate::link::packets::manifest::{Fate, Span};
 use crate::link::ranges::Ranges;
 use crate::link::{Lane, frame};
 
@@ -128,13 +128,12 @@ impl SendStream {
         self.credit = self.credit.max(credit);
     }
 
-    /// Writes one frame, of lost data first, ending no later than `limit` in `out`. New data
-    /// takes along what the last `copies` packets carried, if that is little.
+    /// Writes one frame, of lost data first, ending no later than `limit` in `out`. With `ride`,
+    /// new data takes along what the last two packets carried, if that is little.
     #[inline]
-    pub fn write_frame(&mut self, out: &mut Vec<u8>, limit: usize, copies: usize) -> Option<Span> {
+    pub fn write_frame(&mut self, out: &mut Vec<u8>, limit: usize, ride: bool) -> Option<Span> {
         let wanted = self.lost.as_slice().first().cloned().unwrap_or_else(|| {
-            let riding =
-                copies.checked_sub(1).map_or(self.sent, |back| self.sent_before[back].max(self.acked));
+            let riding = if ride { self.sent_before[1].max(self.acked) } else { self.sent };
             let fits = self.sent - riding <= MAX_RIDING
                 && (self.sent - riding) as usize + 32 < limit.saturating_sub(out.len());
             (if fits { riding } else { self.sent })..self.end.min(self.credit)

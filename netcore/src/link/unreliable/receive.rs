@@ -31,6 +31,8 @@ pub(in crate::link) struct UnreliableInbox {
     start: usize,
     cursor: Cursor,
     partial: Vec<Partial>,
+    /// The buffer of the last message that was put together, for the next.
+    spare: Vec<u8>,
 }
 
 impl UnreliableInbox {
@@ -62,7 +64,7 @@ impl UnreliableInbox {
                     self.partial.push(Partial {
                         first_packet,
                         total: fragment.total,
-                        assembly: Assembly::default(),
+                        assembly: Assembly::in_buffer(std::mem::take(&mut self.spare)),
                     });
                     self.partial.len() - 1
                 },
@@ -76,7 +78,9 @@ impl UnreliableInbox {
             return Ok(0);
         }
         let whole = self.partial.remove(index).assembly.bytes;
-        Ok(self.push(first_packet, &whole))
+        let dropped = self.push(first_packet, &whole);
+        self.spare = whole;
+        Ok(dropped)
     }
 
     /// Offers the next message to `take`, and moves on if that returns something.

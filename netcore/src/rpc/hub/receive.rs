@@ -57,9 +57,12 @@ impl Hub {
     }
 
     /// Asked after the calls have been handled, so that a reply that has arrived beats its timeout.
-    pub fn next_timeout(&mut self, now: Time, letter: &mut Letter) -> Option<HubEvent> {
-        self.roster.expire(now);
-        let Some(outcome) = self.requests.pop_expired(now) else { return self.next_departure(now, letter) };
+    /// `heard_until` is when the transports were last read for them.
+    pub fn next_timeout(&mut self, heard_until: Time, now: Time, letter: &mut Letter) -> Option<HubEvent> {
+        self.roster.expire(heard_until, now);
+        let Some(outcome) = self.requests.pop_expired(heard_until) else {
+            return self.next_departure(now, letter);
+        };
         letter.set_outcome(now, outcome);
         Some(HubEvent::Letter(outcome.peer))
     }
