@@ -31,6 +31,7 @@ pub fn derive_rpc(input: TokenStream) -> TokenStream {
 /// | `#[rpc]` | a request and a `Responder` | nothing |
 /// | `#[reply]` | a `Reply<YourRequest>` | nothing |
 /// | `#[relay]` | a `Target` and `&` or `&mut` the message | whether it goes on |
+/// | `#[relay(buffered)]` | the same, and the target may be a buffered one | the same |
 ///
 /// Any of them may return a `Result` of that instead. Right after the net, any may take the sender
 /// (`PlayerId` on a server, `Option<PlayerId>` on a client) and the send `Time`.

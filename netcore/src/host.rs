@@ -68,6 +68,7 @@ impl Host {
         self.client().flush();
         let until_work = || Ok(self.server.until_work()?.min(self.client.until_work()?));
         driver::wait(&self.server().endpoint().waker, timeout, self.server.crowded, until_work)?;
+        self.client().endpoint().stop_waiting();
         self.server.step(game);
         // Otherwise an own player that always reconnects would keep the host running for good.
         if self.server.is_stopping() && self.client.is_running() {

@@ -51,3 +51,26 @@ pub fn poll_until(mut step: impl FnMut() -> bool) {
         assert!(Instant::now() < deadline, "it did not happen within a minute");
     }
 }
+
+/// Compiles the examples on each page of the manual.
+#[cfg(doctest)]
+mod manual {
+    macro_rules! pages {
+        ($($module:ident $path:literal)*) => {$(
+            #[doc = include_str!(concat!("../../", $path))]
+            mod $module {}
+        )*};
+    }
+
+    pages! {
+        buffer "docs/buffer.md"
+        getting_started "docs/getting-started.md"
+        lifecycle "docs/lifecycle.md"
+        limits "docs/limits.md"
+        rpc_types "docs/rpc-types.md"
+        rpcs "docs/rpcs.md"
+        security "docs/security.md"
+        testing "docs/testing.md"
+        transports "docs/transports.md"
+    }
+}

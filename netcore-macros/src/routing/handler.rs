@@ -21,14 +21,21 @@ pub enum Mark {
 impl Mark {
     pub const ALL: [Mark; 3] = [Mark::Rpc, Mark::Reply, Mark::Relay];
 
-    /// Removes a method's mark and returns it.
-    pub fn take(method: &mut ImplItemFn) -> Result<Option<Mark>> {
+    /// Removes a method's mark, and returns it with whether it says `buffered`.
+    pub fn take(method: &mut ImplItemFn) -> Result<Option<(Mark, bool)>> {
         let of =
             |attribute: &Attribute| Self::ALL.into_iter().find(|mark| attribute.path().is_ident(mark.word()));
         let marks: Vec<_> = method.attrs.extract_if(.., |attribute| of(attribute).is_some()).collect();
         match &marks[..] {
             [] => Ok(None),
-            [mark] if matches!(mark.meta, Meta::Path(_)) => Ok(of(mark)),
+            [mark] if matches!(mark.meta, Meta::Path(_)) => Ok(of(mark).zip(Some(false))),
+            [mark] if of(mark) == Some(Mark::Relay) => match mark.parse_args::<Ident>() {
+                Ok(option) if option == "buffered" => Ok(Some((Mark::Relay, true))),
+                _ => Err(Error::new_spanned(
+                    mark,
+                    "write #[relay], or #[relay(buffered)] to allow buffered targets",
+                )),
+            },
             [mark] => Err(Error::new_spanned(
                 mark,
                 "a handler's mark takes no options; they go on the message's type",
@@ -65,12 +72,13 @@ pub struct Handler {
     /// What it takes between the net and the message.
     context: Vec<Type>,
     by_reference: bool,
+    may_buffer: bool,
     responds_later: bool,
     output: Span,
 }
 
 impl Handler {
-    pub fn parse(mark: Mark, method: &ImplItemFn) -> Result<Self> {
+    pub fn parse((mark, may_buffer): (Mark, bool), method: &ImplItemFn) -> Result<Self> {
         let signature = &method.sig;
         let complain =
             |span, problem: &str| Error::new(span, format!("{problem}, as in `{}`", mark.example()));
@@ -145,6 +153,7 @@ impl Handler {
             method: signature.ident.clone(),
             context: types.split_off(1),
             by_reference,
+            may_buffer,
             responds_later,
             output: if let ReturnType::Type(_, ty) = &signature.output {
                 ty.span()
@@ -169,6 +178,7 @@ impl Handler {
             Mark::Rpc if self.responds_later => ("handle_later", quote!(#first, #second)),
             Mark::Rpc => ("handle", quote!(#first)),
             Mark::Reply => ("handle_reply", quote!(#first)),
+            Mark::Relay if self.may_buffer => ("handle_buffered_relay", quote!(#first, #second)),
             Mark::Relay => ("handle_relay", quote!(#first, #second)),
         };
         let (entry, net) = (

@@ -78,7 +78,7 @@ impl Default for Limits {
             unreliable_message: 16 * KIB,
             login_data: 64 * KIB,
             decode_depth: 64,
-            send_queue: 32 * MIB,
+            send_queue: 64 * MIB,
             all_send_queues: 1024 * MIB,
             buffer: 64 * MIB,
             buffer_per_player: 4 * MIB,

@@ -45,6 +45,10 @@ impl Bucket {
         Time(self.0.saturating_sub(rate.slack).div_ceil(1000))
     }
 
+    pub fn full_at(self) -> Time {
+        Time(self.0 / 1000)
+    }
+
     /// May overdraw, which delays the next opening.
     #[inline]
     pub fn spend(&mut self, rate: &Rate, now: Time, units: u64) {

@@ -1,3 +1,5 @@
+use std::fmt;
+
 use serde::Deserialize;
 
 use super::{BufferedRpc, ClientConfig, ClientNet};
@@ -48,10 +50,17 @@ pub trait ClientCallbacks {
 impl ClientCallbacks for () {}
 
 /// What the server approved this client with.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct ApprovalData<'a> {
     pub(super) bytes: &'a [u8],
     pub(super) max_depth: usize,
+}
+
+/// Leaves the bytes out, as they often hold a token.
+impl fmt::Debug for ApprovalData<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ApprovalData").finish_non_exhaustive()
+    }
 }
 
 impl<'a> ApprovalData<'a> {

@@ -23,7 +23,7 @@ pub struct ClientConfig {
     pub password: String,
     /// This build's version of the game. The default is 0.
     pub game_version: u32,
-    /// The server must hold one of these, or the key in its join string.
+    /// The server must hold one of these, unless its join string names a key.
     pub pinned_keys: Vec<PublicKey>,
     /// Whether a server outside the local network may be joined with no key to check it by.
     pub allow_unverified_server: bool,
@@ -31,6 +31,7 @@ pub struct ClientConfig {
     pub limits: Limits,
     /// A simulated bad network between this client and its server.
     pub conditions: Option<Conditions>,
+    pub(super) address: String,
     pub(super) login: Result<Zeroizing<Vec<u8>>, CodecError>,
     pub(super) resolver: Option<Resolver>,
     pub(super) connector: Option<Binder>,
@@ -45,6 +46,7 @@ impl Default for ClientConfig {
             allow_unverified_server: false,
             limits: Limits::default(),
             conditions: None,
+            address: String::new(),
             login: Ok(Zeroizing::default()),
             resolver: None,
             connector: None,
@@ -63,6 +65,12 @@ impl ClientConfig {
     pub fn set_login(&mut self, data: &(impl Serialize + ?Sized)) {
         let mut bytes = Zeroizing::default();
         self.login = codec::encode_value(data, &mut bytes).map(|()| bytes);
+    }
+
+    /// In `on_pre_start_network`, the `host:port` that the attempt is for: the place to choose its
+    /// password and login data, which otherwise stay as they were for the last server.
+    pub fn address(&self) -> &str {
+        &self.address
     }
 
     /// Sets the server's password, which never crosses the wire.

@@ -5,10 +5,11 @@ use crate::driver::{Address, Machine};
 use crate::link::{Arrival, Route};
 use crate::rpc::Session;
 use crate::transport::Frames;
-use crate::{DisconnectReason, Time};
+use crate::{DisconnectReason, Role, Time};
 
 /// A client's attempts: the one that has the network, and those that wait for it to end.
 pub(crate) struct Sessions {
+    pub role: Role,
     pub current: Session,
     pub queued: VecDeque<(Address, Session)>,
     /// Where the newest attempt goes.
@@ -22,8 +23,9 @@ pub(crate) struct Sessions {
 }
 
 impl Sessions {
-    pub fn new(address: Address, current: Session) -> Self {
+    pub fn new(role: Role, address: Address, current: Session) -> Self {
         Self {
+            role,
             current,
             queued: VecDeque::new(),
             address,

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use super::machine::Sessions;
 use crate::driver::{Address, Endpoint};
 use crate::rpc::{Replier, ReplyAddress, ReplyStatus, Request, Side, WriteReply};
-use crate::{PlayerId, RequestId, Result, Rpc, Stats, Target, Time};
+use crate::{Error, PlayerId, RequestId, Result, Role, Rpc, Stats, Target, Time};
 
 /// A client's side of the network: it sends calls, and manages the connection.
 ///
@@ -60,9 +60,13 @@ impl ClientNet {
         self.0.change(|sessions, now| sessions.reconnect(now, None));
     }
 
-    /// Leaves if need be, and then joins another address.
+    /// Leaves if need be, and then joins another address. See [`ClientConfig::address`](crate::ClientConfig::address).
     pub fn connect(&self, address: impl ToString) -> Result<()> {
         let address = Address::parse_server(&address.to_string())?;
+        if self.0.read(|sessions| sessions.role == Role::Host) {
+            let problem = "a host's own player can join only its own server; start a Client for another";
+            return Err(Error::Address { text: address.text, problem });
+        }
         self.0.change(|sessions, now| sessions.reconnect(now, Some(address)));
         Ok(())
     }

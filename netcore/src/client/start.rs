@@ -40,9 +40,10 @@ impl Client {
         runtime: Runtime,
     ) -> Result<Client> {
         let address = Address::parse_server(address)?;
+        config.address.clone_from(&address.text);
         game.on_pre_start_network(role, &mut config);
         let credentials = config.credentials(&address)?;
-        let sessions = Sessions::new(address.clone(), Session::new(0, config.limits.clone()));
+        let sessions = Sessions::new(role, address.clone(), Session::new(0, config.limits.clone()));
         let net = ClientNet(Arc::new(Endpoint::new(sessions, runtime.clock.clone(), runtime.waker.clone())));
         check_routes(&net, None, |call| game.route_rpc(&net, call))?;
         let keeper = Keeper::start(net.0.clone(), config.limits.max_stall, runtime.simulation.is_none())?;
@@ -57,6 +58,7 @@ impl Client {
     pub(super) fn restart(&mut self, game: &mut (impl ClientCallbacks + ?Sized), address: Address) {
         self.net.0.close_transports();
         self.lookup = None;
+        self.config.address.clone_from(&address.text);
         game.on_pre_start_network(self.role, &mut self.config);
         match self.config.credentials(&address) {
             Ok(credentials) => {
@@ -153,7 +155,7 @@ impl ClientConfig {
         self.limits.check()?;
         let login = self.login.clone()?;
         self.limits.check_greeting("the login data", &login)?;
-        let keys = self.pinned_keys.iter().copied().chain(address.key).collect();
+        let keys = address.key.map_or_else(|| self.pinned_keys.clone(), |key| vec![key]);
         Ok(Credentials {
             game_version: self.game_version,
             password: self.password.clone().into(),

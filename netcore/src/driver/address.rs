@@ -14,6 +14,8 @@ pub(crate) enum Host {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Address {
+    /// As it was written, without the key.
+    pub text: String,
     pub host: Host,
     pub key: Option<PublicKey>,
 }
@@ -23,7 +25,7 @@ impl Address {
         let (address, key) = text.split_once('#').map_or((text, None), |(address, key)| (address, Some(key)));
         let host =
             Host::parse(address.trim()).map_err(|problem| Error::Address { text: text.into(), problem })?;
-        Ok(Self { host, key: key.map(str::parse).transpose()? })
+        Ok(Self { text: address.trim().into(), host, key: key.map(str::parse).transpose()? })
     }
 
     /// An address to connect to. The wildcard, as a server prints it, means this machine.

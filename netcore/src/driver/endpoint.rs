@@ -129,6 +129,14 @@ impl<M: Machine> Endpoint<M> {
         Ok(game_timer.min(machine).min(state.machine.next_event()).min(state.wires.next_timer()) - now)
     }
 
+    /// Takes back [`Self::until_work`] where no poll follows at once, so that the keeper may step in.
+    pub fn stop_waiting(&self) {
+        let state = &mut *self.state.lock();
+        if let Activity::Asleep(_) = state.activity {
+            (state.activity, state.polled_at) = (Activity::Away, self.clock.now());
+        }
+    }
+
     /// The first phase of a poll. Returns the time.
     #[inline]
     pub fn begin_poll(&self) -> Time {

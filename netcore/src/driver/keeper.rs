@@ -34,11 +34,8 @@ impl<M: Machine> Keeper<M> {
 
     /// Returns whether the endpoint still needs keeping.
     pub fn step(&self) -> bool {
-        let state = &mut *self.endpoint.state.lock();
-        if let Activity::Asleep(_) = state.activity {
-            (state.activity, state.polled_at) = (Activity::Away, self.endpoint.clock.now());
-        }
-        step(state, self.endpoint.clock.now(), self.max_stall).is_some()
+        self.endpoint.stop_waiting();
+        step(&mut self.endpoint.state.lock(), self.endpoint.clock.now(), self.max_stall).is_some()
     }
 
     /// Tells the peers. What they have yet to acknowledge is left to the thread, so this never waits

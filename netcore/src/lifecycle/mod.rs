@@ -13,7 +13,7 @@ pub use attempt::Security;
 pub(crate) use attempt::{Attempt, Credentials, Milestone};
 pub(crate) use control::DECLARE;
 pub use reasons::{ConnectFailure, Denial, DisconnectReason, Kick, VersionMismatch};
-pub(crate) use roster::{Applicant, Roster, Stage, Turn};
+pub(crate) use roster::{Applicant, Departure, Roster, Stage, Turn};
 
 /// One connection of one player. A server never gives the same id twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]

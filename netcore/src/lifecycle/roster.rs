@@ -27,6 +27,13 @@ pub(crate) struct Applicant {
     pub login: Vec<u8>,
 }
 
+pub(crate) struct Departure<P> {
+    pub player: PlayerId,
+    pub reason: DisconnectReason,
+    pub address: IpAddr,
+    pub state: P,
+}
+
 /// What a connection with news needs from the floor above.
 pub(crate) enum Turn<'a, P> {
     Nothing,
@@ -40,7 +47,7 @@ pub(crate) struct Roster<P> {
     pub limits: Limits,
     pub players: OrderedMap<PlayerId, Slot>,
     /// Players whose disconnect has yet to be reported.
-    pub departures: VecDeque<(PlayerId, DisconnectReason)>,
+    pub departures: VecDeque<Departure<P>>,
     pending: Map<PlayerId, Slot>,
     deadlines: BTreeSet<(Time, Slot)>,
     local_player: Option<PlayerId>,
@@ -168,7 +175,7 @@ impl<P: Default> Roster<P> {
         let before = std::mem::replace(stage, Stage::Playing(player, P::default()));
         self.forget_join(slot, &before);
         self.players.insert(player, slot);
-        self.links.capacity += 1;
+        self.make_room();
         self.local_player = self.local_player.or(is_local.then_some(player));
         Some(slot)
     }
@@ -199,13 +206,21 @@ impl<P: Default> Roster<P> {
         let Some(slot) = self.players.swap_remove(&player) else {
             return self.deny(now, player, &ConnectFailure::from_bytes(&reason.to_bytes()));
         };
-        self.links.release(now, slot, &reason.to_bytes());
+        let address = self.links.get(slot).map(|(link, _)| link.route().path.remote.ip());
+        let stage = self.links.release(now, slot, &reason.to_bytes());
         if matches!(reason, DisconnectReason::TooSlow | DisconnectReason::ProtocolViolation) {
             self.links.abandon_queue(slot);
         }
-        self.links.capacity -= 1;
+        self.make_room();
         self.local_player.take_if(|local| *local == player);
-        self.departures.push_back((player, reason));
+        if let (Some(address), Some(Stage::Playing(_, state))) = (address, stage) {
+            self.departures.push_back(Departure { player, reason, address, state });
+        }
+    }
+
+    /// Players do not count among the pending connections.
+    fn make_room(&mut self) {
+        self.links.capacity = self.limits.pending_connections.saturating_add(self.players.len());
     }
 
     /// A client is believed only about its own leaving.

@@ -34,7 +34,10 @@ pub enum RpcErrorKind {
     #[error("the handler panicked")]
     Panicked,
     /// A client asked for a relay that no hook covers, or to a group that it is not in.
-    #[error("relay refused: the type needs a #[relay] hook, and a group must have the sender as a member")]
+    #[error(
+        "relay refused: the type needs a #[relay] hook, or #[relay(buffered)] for a buffer, \
+         and a group must have the sender as a member"
+    )]
     RelayRefused,
     /// The reply or the relayed call could not be sent.
     #[error("cannot send on: {0}")]

@@ -178,6 +178,10 @@ impl Requests {
         self.close(peer, self.first_id(), Some(RequestError::Timeout))
     }
 
+    pub fn postpone_all(&mut self, deadline: Time) {
+        self.open.iter_mut().flatten().for_each(|open| open.deadline = deadline);
+    }
+
     fn oldest(&self) -> Option<&Open> {
         self.open.front()?.as_ref()
     }

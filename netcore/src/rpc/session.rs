@@ -149,6 +149,7 @@ impl Session {
     }
 
     fn send_early_calls(&mut self, now: Time) {
+        self.requests.postpone_all(now + self.attempt.limits.request_timeout);
         let Some(link) = self.attempt.link_mut() else { return };
         if let Some(declarations) = self.outbox.new_declarations() {
             link.send(Lane::CONTROL, now, Payload::Copied(declarations));
@@ -159,9 +160,15 @@ impl Session {
         }
     }
 
+    /// Requests time out only while their replies could run.
+    #[inline]
+    fn is_running(&self) -> bool {
+        self.attempt.is_connected() && !self.held
+    }
+
     /// When [`Self::next_event`] next has something.
     pub fn next_event_at(&self) -> Time {
-        let running = self.attempt.is_connected() && !self.held;
+        let running = self.is_running();
         let readable = self.attempt.link().is_some_and(|link| link.readable() & self.lanes() != 0);
         if self.last_word.is_some()
             || (running && !self.waiting.is_empty())
@@ -169,7 +176,7 @@ impl Session {
         {
             return Time::ZERO;
         }
-        self.attempt.next_event().min(if self.held { Time::NEVER } else { self.requests.next_deadline() })
+        self.attempt.next_event().min(if running { self.requests.next_deadline() } else { Time::NEVER })
     }
 
     #[inline]
@@ -194,7 +201,7 @@ impl Session {
         }
         let outcome = match self.last_word {
             Some(_) => self.requests.pop_disconnected(SERVER),
-            None => self.requests.pop_expired(if self.held { Time::ZERO } else { now }),
+            None => self.requests.pop_expired(if self.is_running() { now } else { Time::ZERO }),
         };
         let Some(outcome) = outcome else { return self.last_word.take().map(SessionEvent::Milestone) };
         letter.set_outcome(now, outcome);

@@ -89,14 +89,31 @@ impl Replier for ServerNet {
 
 impl<'a> Call<'a, ServerNet> {
     /// Runs `hook` if a client asks for an `R` to be relayed. The hook may change the arguments, and
-    /// returns whether the call goes on.
+    /// returns whether the call goes on. Buffered targets are refused.
     pub fn handle_relay<R: Decode<'a>, A: Answer<bool, M>, M>(
         &mut self,
         hook: impl FnOnce(Target<'a>, &mut R) -> A,
     ) {
+        self.relay(false, hook);
+    }
+
+    /// As [`Self::handle_relay`], but the client may also write to a buffer.
+    pub fn handle_buffered_relay<R: Decode<'a>, A: Answer<bool, M>, M>(
+        &mut self,
+        hook: impl FnOnce(Target<'a>, &mut R) -> A,
+    ) {
+        self.relay(true, hook);
+    }
+
+    fn relay<R: Decode<'a>, A: Answer<bool, M>, M>(
+        &mut self,
+        may_buffer: bool,
+        hook: impl FnOnce(Target<'a>, &mut R) -> A,
+    ) {
         let (net, sender) = (self.net, self.sender());
+        let is_outside = |group| !net.endpoint().read(|hub| hub.is_member(sender, group));
         self.run_relay(|target, mut call: R| {
-            if target.group().is_some_and(|group| !net.endpoint().read(|hub| hub.is_member(sender, group))) {
+            if (target.is_buffered() && !may_buffer) || target.group().is_some_and(is_outside) {
                 return Err(RpcErrorKind::RelayRefused);
             }
             let allowed = hook(target, &mut call).into_result().map_err(RpcErrorKind::Handler)?;

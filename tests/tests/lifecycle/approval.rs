@@ -186,3 +186,30 @@ fn attached_data_is_readable_until_the_disconnect_callback_returns() {
         assert_eq!((server.address(client.player_id().unwrap()), Arc::strong_count(&token)), (None, 1));
     });
 }
+
+#[test]
+fn a_request_made_while_connecting_waits_out_a_slow_approval() {
+    #[derive(Rpc, serde::Serialize, serde::Deserialize)]
+    #[rpc(reply = ())]
+    struct Ask;
+
+    #[derive(Default)]
+    struct Asker(Vec<Result<(), netcore::RequestError>>);
+
+    #[netcore::rpcs]
+    impl ClientCallbacks for Asker {
+        #[reply]
+        fn answered(&mut self, _: &ClientNet, reply: Reply<Ask>) {
+            self.0.push(reply.result);
+        }
+    }
+
+    let (mut rig, (game, tickets)) = (Rig::simulated(1), Game::waiting());
+    let server = rig.serve(Server::builder(), game);
+    let client = rig.sim.add_client(Client::builder(), server.join_string(), Asker::default()).unwrap();
+    client.net().request(&Ask).unwrap();
+    rig.pass(secs(40));
+    tickets.take().remove(0).approve();
+    rig.pass(secs(60));
+    assert_eq!(rig.sim[&client].0, [Err(netcore::RequestError::Unsupported)]);
+}

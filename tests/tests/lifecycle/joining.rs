@@ -232,3 +232,34 @@ fn a_client_whose_acceptance_is_lost_joins_amid_broadcasts() {
         assert_eq!(assert_notes_follow_the_join_without_a_gap(&client), 0);
     }
 }
+
+#[test]
+fn each_attempt_is_told_its_address_and_a_join_strings_key_outranks_the_pins() {
+    #[derive(Default)]
+    struct Traveller(Vec<String>);
+
+    impl ClientCallbacks for Traveller {
+        fn on_pre_start_network(&mut self, _: Role, config: &mut ClientConfig) {
+            self.0.push(config.address().into());
+        }
+
+        fn on_failed_to_connect(&mut self, _: &ClientNet, reason: ConnectFailure) {
+            self.0.push(matches!(reason, ConnectFailure::ServerKeyMismatch(_)).to_string());
+        }
+    }
+
+    let mut rig = Rig::simulated(1);
+    let [home, other] = [(); 2].map(|()| rig.serve(Server::builder(), Game::default()));
+    let (config, address) = (Client::builder().pin_key(home.public_key()), home.local_addr().to_string());
+    let client = rig.sim.add_client(config, &address, Traveller::default()).unwrap();
+    rig.until(|| client.net().is_connected());
+    client.net().connect(format!("{address}#{}", other.public_key())).unwrap();
+    rig.pass(ms(1000));
+    assert_eq!(rig.sim[&client].0, [&address, &address, "true"]);
+}
+
+#[test]
+fn a_hosts_own_player_is_told_that_it_cannot_go_elsewhere() {
+    let host = Server::builder().listen(ANY_PORT).host(Client::builder(), &mut (), &mut ()).unwrap();
+    assert!(host.client().connect("127.0.0.1:7100").unwrap_err().to_string().contains("start a Client"));
+}

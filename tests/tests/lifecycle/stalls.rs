@@ -167,3 +167,23 @@ fn a_stall_inside_a_callback_is_not_charged_to_those_who_joined_meanwhile() {
     server.poll(&mut game, ms(0)).unwrap();
     assert_eq!(trace.last(), "secured 2");
 }
+
+#[test]
+fn a_hosts_own_player_outlasts_any_pause_of_its_server() {
+    side_by_side([secs(60), ms(0)], |max_stall| {
+        let mut limits = impatient();
+        limits.max_stall = max_stall;
+        let mut view = View::default();
+        let mut game = Game::default().on("secured", |net, _| {
+            std::thread::sleep(TIMEOUT * 2);
+            net.rpc(Target::All, &Note(0)).unwrap();
+        });
+        let (server, player) = (Server::builder().listen(ANY_PORT), Client::builder().limits(limits.clone()));
+        let mut host = server.limits(limits).host(player, &mut game, &mut view).unwrap();
+        poll_until(|| {
+            host.poll(&mut game, &mut view, ms(10)).unwrap();
+            view.trace.has("note") || view.trace.has("disconnected") || view.trace.has("failed")
+        });
+        view.trace.assert_is(&JOINED, &["note: 0"]);
+    });
+}

@@ -148,9 +148,10 @@ impl ServerCallbacks for Peer {
 
     fn route_rpc(&mut self, _: &ServerNet, call: &mut Call<'_, ServerNet>) {
         self.route(call);
-        call.handle_relay(|_, _: &mut Note| true);
+        call.handle_buffered_relay(|_, _: &mut Note| true);
         call.handle_relay(|_, _: &mut Blip| true);
-        call.handle_relay(|_, _: &mut Blob| true);
+        call.handle_relay(|_, _: &mut Position| true);
+        call.handle_buffered_relay(|_, _: &mut Blob| true);
     }
 }
 

@@ -4,6 +4,7 @@ mod backpressure;
 mod buffer;
 mod codec;
 mod delivery;
+mod fairness;
 mod fixture;
 mod handlers;
 mod identity;

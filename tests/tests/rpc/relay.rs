@@ -9,7 +9,7 @@ struct Censor {
 
 #[netcore::rpcs]
 impl ServerCallbacks for Censor {
-    #[relay]
+    #[relay(buffered)]
     fn note(&mut self, _: &ServerNet, from: PlayerId, to: Target<'_>, note: &mut Note) -> bool {
         self.asked.push((from, note.0));
         note.0 -= note.0 % 10;
@@ -64,6 +64,16 @@ fn a_type_without_a_hook_is_refused() {
     assert_eq!(world.game().errors, ["Door RelayRefused", "Loose RelayRefused"]);
     assert_eq!((world.sim[&b].numbers(), world.buffered()), (vec![], vec![]));
     assert_eq!(refusals(&world, &a), 2);
+}
+
+#[test]
+fn only_a_hook_that_says_so_lets_a_player_write_to_the_buffer() {
+    let (mut world, [a, _]) = censored();
+    a.net().relay(Target::AllBuffered, &Line(1)).unwrap();
+    a.net().relay(Target::AllBuffered, &Note(20)).unwrap();
+    world.settle();
+    assert_eq!(world.game().errors, ["Line RelayRefused"]);
+    assert_eq!(world.buffered(), [20]);
 }
 
 #[test]

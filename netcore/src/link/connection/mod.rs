@@ -25,6 +25,8 @@ use crate::{DropReason, Drops, Stats, Time};
 
 /// A connection that has had no data for this long gives back its spare memory.
 const QUIET: u64 = 2_000_000;
+/// How long after dropping an unreliable message it still counts as doing so.
+const SHEDDING: u64 = 1_000_000;
 
 /// Why a connection ended without this side closing it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,6 +65,7 @@ pub(crate) struct Connection {
     last_heard: Time,
     last_sent: Time,
     shrink_at: Time,
+    shedding_until: Time,
     bytes_sent: u64,
     bytes_received: u64,
     packets_received: u64,
@@ -95,6 +98,7 @@ impl Connection {
             last_heard: now,
             last_sent: now,
             shrink_at: Time::NEVER,
+            shedding_until: Time::ZERO,
             bytes_sent: 0,
             bytes_received: 0,
             packets_received: 0,
@@ -139,12 +143,24 @@ impl Connection {
         }
         if lane == Lane::UNRELIABLE {
             let dropped = self.outbound.unreliable.push(sent_at, payload);
-            if dropped > 0 {
-                self.drops.add(DropReason::Congested, dropped);
-            }
+            self.shed(sent_at, dropped);
         } else {
             self.outbound.push_reliable(lane, Some(sent_at), payload);
         }
+    }
+
+    #[inline]
+    fn shed(&mut self, now: Time, dropped: u64) {
+        if dropped > 0 {
+            self.drops.add(DropReason::Congested, dropped);
+            self.shedding_until = now.plus_micros(SHEDDING);
+        }
+    }
+
+    /// Whether unreliable messages have just been dropped for want of bandwidth.
+    #[inline]
+    pub fn is_shedding(&self, now: Time) -> bool {
+        now < self.shedding_until
     }
 
     /// Queues messages that bring their own time marks, on the default lane.

@@ -1,10 +1,10 @@
 use super::{Connection, QUIET};
+use crate::Time;
 use crate::link::outbound::Space;
 use crate::link::packets::manifest::Cargo;
 use crate::link::packets::seal::{Header, TAG_LEN};
 use crate::link::{Route, frame};
 use crate::transport::Frames;
-use crate::{DropReason, Time};
 
 /// A gap up to this size is padded when more packets follow, as GSO needs equal sizes.
 const MAX_PADDING: usize = 96;
@@ -127,7 +127,8 @@ impl Connection {
             }
             self.paced_until = departure;
         }
-        self.drops.add(DropReason::Congested, self.outbound.unreliable.expire(now));
+        let stale = self.outbound.unreliable.expire(now);
+        self.shed(now, stale);
         false
     }
 

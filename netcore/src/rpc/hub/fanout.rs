@@ -5,6 +5,7 @@
 
 use super::Player;
 use super::groups::Groups;
+use super::throttle::Strain;
 use crate::lifecycle::{Roster, Stage};
 use crate::link::{Chunks, Lane, Payload, Slot};
 use crate::{DisconnectReason, GroupId, PlayerId, Time};
@@ -12,10 +13,8 @@ use crate::{DisconnectReason, GroupId, PlayerId, Time};
 const MAX_GATHERED: usize = 64 << 10;
 /// All queues are added up each time this share of their limit has been queued.
 const AUDIT_SHARE: usize = 16;
-/// A player is falling behind once its backlog fills this share of its queue, and for so many
-/// microseconds after.
-const STRAINED_SHARE: usize = 4;
-const STRAIN_MEMORY: u64 = 5_000_000;
+/// In an audit a replay, whose pages others usually share, counts for this share of its size.
+const REPLAY_SHARE: usize = 4;
 
 /// Who gets a message now.
 #[derive(Clone, Copy)]
@@ -53,8 +52,7 @@ pub(super) struct Fanout {
     /// The lanes on which something is gathered.
     gathering: u32,
     too_slow: Vec<PlayerId>,
-    /// Until then, some player is taken to be falling behind.
-    pub strained_until: Time,
+    pub strain: Strain,
     /// Bytes queued since all queues were last added up.
     pub unaudited: usize,
 }
@@ -159,10 +157,11 @@ impl Fanout {
         player.replay_backlog = player.replay_backlog.min(link.backlog());
         link.send(lane, sent_at, payload);
         self.unaudited += payload.len();
-        let backlog = link.backlog().saturating_sub(player.replay_backlog);
-        if backlog > roster.limits.send_queue / STRAINED_SHARE {
-            self.strained_until = sent_at.plus_micros(STRAIN_MEMORY);
-            self.too_slow.extend((backlog > roster.limits.send_queue).then_some(id));
+        let (backlog, limit) =
+            (link.backlog().saturating_sub(player.replay_backlog), roster.limits.send_queue);
+        if backlog > limit / 2 || link.is_shedding(sent_at) {
+            self.strain.note(sent_at, id);
+            self.too_slow.extend((backlog > limit).then_some(id));
         }
     }
 
@@ -185,12 +184,17 @@ impl Fanout {
         if own + self.chunks.memory() <= roster.limits.all_send_queues {
             return;
         }
-        let player = |stage| if let Some(&Stage::Playing(player, _)) = stage { Some(player) } else { None };
-        let holders = roster
-            .links
-            .iter()
-            .map(|(slot, link, stage)| (link.backlog(), link.queue_memory(), slot, player(stage)));
-        let mut holders: Vec<_> = holders.filter(|&(backlog, ..)| backlog > 0).collect();
+        let holders =
+            roster.links.iter().filter(|(_, link, _)| link.backlog() > 0).map(|(slot, link, stage)| {
+                let (player, replay) = match stage {
+                    Some(Stage::Playing(id, player)) => {
+                        (Some(*id), player.replay_backlog.min(link.backlog()))
+                    }
+                    _ => (None, 0),
+                };
+                (link.backlog() - replay + replay / REPLAY_SHARE, link.queue_memory(), slot, player)
+            });
+        let mut holders: Vec<_> = holders.collect();
         holders.sort_unstable();
         while own + self.chunks.memory() > roster.limits.all_send_queues
             && let Some((_, memory, slot, player)) = holders.pop()

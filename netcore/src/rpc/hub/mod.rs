@@ -5,6 +5,7 @@ mod fanout;
 mod groups;
 mod receive;
 mod send;
+mod throttle;
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -13,12 +14,12 @@ use self::buffer::Buffer;
 use self::fanout::Fanout;
 use self::groups::Groups;
 pub(crate) use self::receive::HubEvent;
+use self::throttle::{Allowance, Debts};
 use super::GroupId;
 use super::envelope::Envelope;
 use super::outbox::Outbox;
 use super::requests::Requests;
 use super::types::PeerTypes;
-use crate::base::rate::Bucket;
 use crate::lifecycle::Roster;
 use crate::link::{Lane, Payload, Slot};
 use crate::{DisconnectReason, PlayerId, Time};
@@ -27,9 +28,7 @@ use crate::{DisconnectReason, PlayerId, Time};
 #[derive(Default)]
 pub(crate) struct Player {
     types: PeerTypes,
-    calls: Bucket,
-    bytes: Bucket,
-    last_call_bytes: u64,
+    allowance: Allowance,
     /// Whether it is listed among the throttled.
     throttled: bool,
     /// How much of its backlog is replays, which the queue's limit does not cover.
@@ -43,6 +42,7 @@ pub(crate) struct Hub {
     outbox: Outbox,
     fanout: Fanout,
     requests: Requests,
+    debts: Debts,
     /// The connection being read, and how many more calls it may make in this turn.
     turn: Option<(Slot, u32)>,
     /// When each throttled player may be heard again.
@@ -57,6 +57,7 @@ impl Hub {
             outbox: Outbox::new(&roster.limits, true),
             fanout: Fanout::default(),
             requests: Requests::default(),
+            debts: Debts::default(),
             turn: None,
             throttled: BTreeSet::new(),
             roster,
@@ -68,9 +69,9 @@ impl Hub {
         self.announce_types(now);
         self.spill(now);
         let Some(slot) = self.roster.accept(now, player, approval_data) else { return false };
-        if let Some((link, _)) =
-            self.roster.links.get_mut(slot).filter(|_| !self.outbox.types.declarations.is_empty())
-        {
+        let Some((_, link, state)) = Roster::player_at(&mut self.roster.links, slot) else { return false };
+        state.allowance = self.debts.inherit(link.route().path.remote.ip());
+        if !self.outbox.types.declarations.is_empty() {
             link.send(Lane::CONTROL, now, Payload::Copied(&self.outbox.types.declarations));
         }
         self.replay(now, slot, None);

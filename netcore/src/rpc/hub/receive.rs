@@ -3,15 +3,13 @@
 use super::fanout::Audience;
 use super::{Hub, Player};
 use crate::base::wire::{Malformed, Parsed};
-use crate::lifecycle::{Applicant, Roster, Turn};
+use crate::lifecycle::{Applicant, Departure, Roster, Turn};
 use crate::link::{Connection, Lane, Slot};
 use crate::rpc::Letter;
 use crate::rpc::envelope::Envelope;
 use crate::{DisconnectReason, DropReason, Limits, PlayerId, Time};
 
 const CALLS_PER_TURN: u32 = 64;
-/// How many times dearer a call's bytes are if it is passed on while a player is falling behind.
-const STRAIN_FACTOR: u64 = 64;
 
 pub(crate) enum HubEvent {
     Approval(Box<Applicant>),
@@ -67,28 +65,28 @@ impl Hub {
         Some(HubEvent::Letter(outcome.peer))
     }
 
-    /// Slows the player whose call is being passed on, so that it cannot flood a slower one out of the
-    /// game. Those who say little notice nothing, so a player cannot mute them by falling behind.
+    /// Slows the player whose call is being passed on to one who is falling behind, so that it cannot
+    /// flood that one out of the game.
     #[cold]
     pub(super) fn charge_for_strain(&mut self, now: Time, audience: Audience<'_>) {
-        let Some((slot, _)) = self.turn else { return };
-        let Some((id, _, player)) = Roster::player_at(&mut self.roster.links, slot) else { return };
-        if !matches!(audience, Audience::Listed(listed) if listed.iter().all(|&other| other == id)) {
-            let bytes = std::mem::take(&mut player.last_call_bytes);
-            player.bytes.spend(&self.roster.limits.inbound_bytes, now, bytes * (STRAIN_FACTOR - 1));
+        let talker = self.turn.and_then(|(slot, _)| Roster::player_at(&mut self.roster.links, slot));
+        if let Some((id, _, player)) = talker
+            && self.fanout.strain.touches(now, audience, &self.groups, id)
+        {
+            player.allowance.spend_on_strain(now, &self.roster.limits);
         }
     }
 
     fn next_departure(&mut self, now: Time, letter: &mut Letter) -> Option<HubEvent> {
-        let &(player, _) = self.roster.departures.front()?;
+        let player = self.roster.departures.front()?.player;
         if let Some(outcome) = self.requests.pop_disconnected(player) {
             letter.set_outcome(now, outcome);
             return Some(HubEvent::Letter(player));
         }
-        self.roster
-            .departures
-            .pop_front()
-            .map(|(player, reason)| HubEvent::Disconnected(player, reason.into()))
+        let Departure { reason, address, state, .. } = self.roster.departures.pop_front()?;
+        self.debts.leave(now, address, state.allowance);
+        self.fanout.strain.forget(player);
+        Some(HubEvent::Disconnected(player, reason.into()))
     }
 
     #[inline]
@@ -136,8 +134,6 @@ impl Hub {
 }
 
 impl Player {
-    /// Reliable calls beyond the rate stay unread, which withholds the player's credit.
-    /// What a leaving player had already got through is bounded, and is read at once.
     #[inline]
     fn hear(
         &mut self,
@@ -146,34 +142,33 @@ impl Player {
         limits: &Limits,
         letter: &mut Letter,
     ) -> Parsed<Heard> {
-        let open_at =
-            self.calls.open_at(&limits.inbound_calls).max(self.bytes.open_at(&limits.inbound_bytes));
-        if open_at > now && link.ending().is_none() {
-            while link.read(Lane::UNRELIABLE.bit(), |_, _| Some(()))?.is_some() {
-                link.drops.count(DropReason::RateLimited);
-            }
-            return Ok(if link.readable() == 0 { Heard::Nothing } else { Heard::ThrottledUntil(open_at) });
+        let [reliable_at, unreliable_at] = self.allowance.open_at(limits);
+        while unreliable_at > now && link.read(Lane::UNRELIABLE.bit(), |_, _| Some(()))?.is_some() {
+            link.drops.count(DropReason::RateLimited);
         }
-        if !letter.read(link, &mut self.types, u32::MAX)? {
-            return Ok(Heard::Nothing);
+        if !letter.read(
+            link,
+            &mut self.types,
+            if reliable_at > now { Lane::UNRELIABLE.bit() } else { u32::MAX },
+        )? {
+            return Ok(if link.readable() == 0 {
+                Heard::Nothing
+            } else {
+                Heard::ThrottledUntil(reliable_at)
+            });
         }
-        let allowed = match letter.envelope {
-            Envelope::Call(None) | Envelope::Request(_) | Envelope::Relay => 0,
-            Envelope::Reply(..) => 1,
-            Envelope::Call(Some(_)) | Envelope::ReplayBegin(_) | Envelope::ReplayEnd => {
-                return Err(Malformed);
-            }
-        } + if letter.lane == Lane::UNRELIABLE {
+        let limit = if letter.lane == Lane::UNRELIABLE {
             limits.unreliable_message
         } else {
             limits.message_to_server
         };
-        if letter.bytes.len() > allowed {
-            return Err(Malformed);
+        match letter.envelope {
+            Envelope::Call(None) | Envelope::Request(_) | Envelope::Relay if letter.bytes.len() <= limit => {}
+            // A reply has a byte more, which counts its fields.
+            Envelope::Reply(..) if letter.bytes.len() <= limit + 1 => {}
+            _ => return Err(Malformed),
         }
-        self.calls.spend(&limits.inbound_calls, now, 1);
-        self.last_call_bytes = letter.bytes.len() as u64;
-        self.bytes.spend(&limits.inbound_bytes, now, self.last_call_bytes);
+        self.allowance.spend(now, limits, letter.lane, letter.bytes.len());
         letter.sent_at = Time(letter.sent_at.0.saturating_add_signed(-link.clock_offset())).min(now);
         Ok(Heard::Letter)
     }

@@ -65,7 +65,7 @@ impl Hub {
         self.announce_types(now);
         self.fanout.send(&mut self.roster, &self.groups, audience, lane, now, &self.outbox.message);
         self.outbox.shrink();
-        if now < self.fanout.strained_until && lane != Lane::UNRELIABLE {
+        if self.fanout.strain.exists(now) {
             self.charge_for_strain(now, audience);
         }
     }
