@@ -67,7 +67,7 @@ impl Host {
         // The own player's calls are handled, and answered, within this poll.
         self.client().flush();
         let until_work = || Ok(self.server.until_work()?.min(self.client.until_work()?));
-        driver::wait(&self.server().endpoint().waker, timeout, self.server.crowded, until_work)?;
+        driver::wait(&self.server().endpoint().waker, timeout, self.server.gather, until_work)?;
         self.client().endpoint().stop_waiting();
         self.server.step(game);
         // Otherwise an own player that always reconnects would keep the host running for good.

@@ -3,6 +3,7 @@
 pub(crate) mod entropy;
 pub(crate) mod error;
 pub(crate) mod limits;
+pub(crate) mod prefetch;
 pub(crate) mod rate;
 pub(crate) mod stats;
 pub(crate) mod text;

@@ -35,7 +35,7 @@ impl Rate {
 }
 
 /// What is left of a [`Rate`], kept as the nanosecond at which it will be full again.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Bucket(u64);
 
 impl Bucket {
@@ -45,6 +45,11 @@ impl Bucket {
         Time(self.0.saturating_sub(rate.slack).div_ceil(1000))
     }
 
+    #[inline]
+    pub fn is_open(self, rate: &Rate, now: Time) -> bool {
+        self.0.saturating_sub(rate.slack) <= now.0 * 1000
+    }
+
     pub fn full_at(self) -> Time {
         Time(self.0 / 1000)
     }
@@ -52,11 +57,11 @@ impl Bucket {
     /// May overdraw, which delays the next opening.
     #[inline]
     pub fn spend(&mut self, rate: &Rate, now: Time, units: u64) {
-        self.0 = self.0.max(now.0.saturating_mul(1000)).saturating_add(rate.nanos(units));
+        self.0 = self.0.max(now.0 * 1000).saturating_add(rate.nanos(units));
     }
 
     pub fn try_spend(&mut self, rate: &Rate, now: Time) -> bool {
-        let open = self.open_at(rate) <= now;
+        let open = self.is_open(rate, now);
         if open {
             self.spend(rate, now, 1);
         }

@@ -77,7 +77,7 @@ pub(super) fn route(
         if let Some((link, reason)) = sessions.current.attempt.link_mut().zip(kind.drop_reason()) {
             link.drops.count(reason);
         }
-        complaints.file(now, letter, kind)
+        complaints.file(now, letter, *kind)
     });
     game.on_rpc_error(net, &error);
 }

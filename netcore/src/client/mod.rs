@@ -55,7 +55,7 @@ impl Client {
     /// Waits up to `timeout` for something to happen, runs the callbacks that are due, and sends
     /// what they queued. It may return early with nothing done.
     pub fn poll(&mut self, game: &mut (impl ClientCallbacks + ?Sized), timeout: Duration) -> Result<()> {
-        driver::wait(&self.runtime.waker, timeout, false, || self.until_work())?;
+        driver::wait(&self.runtime.waker, timeout, None, || self.until_work())?;
         self.step(game);
         Ok(())
     }

@@ -87,7 +87,11 @@ impl<O: Output> Encoder<'_, O> {
 
     #[inline]
     fn begin_counted(&mut self, len: Option<usize>) -> Result<&mut Self, CodecError> {
-        self.begin(len.ok_or_else(|| CodecError::new("the length must be known: avoid #[serde(flatten)]"))?)
+        match len.ok_or_else(|| CodecError::new("the length must be known: avoid #[serde(flatten)]"))? {
+            // The same byte, without a call into bincode's general integer encoder.
+            short @ ..=250 => self.begin(short as u8),
+            len => self.begin(len),
+        }
     }
 }
 

@@ -47,16 +47,13 @@ pub(crate) trait Machine: Send + 'static {
     fn is_finished(&self) -> bool;
 }
 
-/// How long packets are left to gather under load. It is also the precision of a poll's timeout.
-const NAP: Duration = Duration::from_millis(1);
-
 /// Sleeps for at most `timeout`, and no longer than `until_work` says that there is nothing to do.
-/// With `gather`, packets do not end the sleep, which is then short.
+/// With `gather` it sleeps for that long, whatever arrives.
 #[inline]
 pub(crate) fn wait(
     waker: &Waker,
     timeout: Duration,
-    gather: bool,
+    gather: Option<Duration>,
     until_work: impl FnOnce() -> io::Result<Duration>,
 ) -> Result<()> {
     if timeout.is_zero() {
@@ -65,7 +62,7 @@ pub(crate) fn wait(
     waker.rearm();
     match until_work()? {
         Duration::ZERO => {}
-        _ if gather && !waker.is_woken() => std::thread::sleep(timeout.min(NAP)),
+        _ if let Some(nap) = gather.filter(|_| !waker.is_woken()) => std::thread::sleep(timeout.min(nap)),
         idle => waker.wait(timeout.min(idle))?,
     }
     Ok(())

@@ -58,7 +58,7 @@ impl Admission {
         }
         let (buckets, rate) = &mut self.wrong_passwords;
         let bucket = buckets.of(address);
-        if bucket.open_at(rate) > now {
+        if !bucket.is_open(rate, now) {
             Err(ConnectFailure::TooManyAttempts)
         } else if password_proof(&self.password, transcript).ct_eq(&login.proof).into() {
             Ok(())

@@ -94,14 +94,17 @@ impl<P: Default> Roster<P> {
         }
     }
 
-    /// Moves the connection in `slot` on, as far as that needs nobody else.
+    /// Moves the connection in `slot` on, as far as that needs nobody else. A player's turn ends with
+    /// a review of its link.
     #[inline]
     pub fn take_turn(&mut self, now: Time, slot: Slot) -> Turn<'_, P> {
         if !matches!(self.links.get(slot), Some((_, Stage::Playing(..)))) {
             return self.advance_join(now, slot).map_or(Turn::Nothing, Turn::Approval);
         }
-        Self::player_at(&mut self.links, slot)
-            .map_or(Turn::Nothing, |(id, link, state)| Turn::Player(id, link, state, &self.limits))
+        match self.links.get_to_read(slot) {
+            Some((link, Stage::Playing(id, state))) => Turn::Player(*id, link, state, &self.limits),
+            _ => Turn::Nothing,
+        }
     }
 
     fn advance_join(&mut self, now: Time, slot: Slot) -> Option<Applicant> {

@@ -5,6 +5,7 @@ use super::message::Message;
 use super::stream::ReceiveStream;
 use super::unreliable::UnreliableInbox;
 use super::{Lane, Settings, next_lane};
+use crate::base::prefetch;
 use crate::base::wire::Parsed;
 
 /// The control lane carries little after the login.
@@ -112,6 +113,12 @@ impl Inbound {
             }
         }
         out.len() > before
+    }
+
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch::all(&self.streams[..]);
+        self.unreliable.prefetch();
     }
 
     pub fn shrink(&mut self) {

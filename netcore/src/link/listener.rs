@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::sync::Arc;
+use std::time::Duration;
 
 use slab::Slab;
 
@@ -11,8 +12,8 @@ use super::handshake::gate::{Attempt, Gate};
 use super::handshake::{Hello, Refusal};
 use super::packets::seal::Header;
 use super::{Arrival, Connection, Route, ServerKey, Settings};
-use crate::base::Map;
 use crate::base::entropy::Entropy;
+use crate::base::{Map, prefetch};
 use crate::transport::Frames;
 use crate::{DropReason, Drops, Limits, Time};
 
@@ -32,17 +33,31 @@ struct Entry<T> {
     in_ready: bool,
 }
 
+/// An entry counts only while it equals its connection's `timer`.
+type Timers = BinaryHeap<Reverse<(Time, Slot)>>;
+
+impl<T> Entry<T> {
+    /// A timer that moves later is left to fire early, which is cheaper than moving it.
+    #[inline]
+    fn arm(&mut self, timers: &mut Timers, slot: Slot, timer: Time) {
+        if timer < self.timer {
+            self.timer = timer;
+            timers.push(Reverse((timer, slot)));
+        }
+    }
+}
+
 pub(crate) struct Listener<T> {
     entries: Slab<Entry<T>>,
     by_id: Map<u64, Slot>,
     gate: Gate,
     crowd: Crowd,
+    last_heard: Slot,
     settings: Arc<Settings>,
     entropy: Entropy,
     /// Makes the state of a new connection from its handshake's transcript.
     new_state: fn([u8; 32]) -> T,
-    /// An entry counts only while it equals its connection's `timer`.
-    timers: BinaryHeap<Reverse<(Time, Slot)>>,
+    timers: Timers,
     /// Connections that may have something to send.
     dirty: VecDeque<Slot>,
     /// Connections that may have something to read, or have ended.
@@ -59,6 +74,7 @@ impl<T> Listener<T> {
             entries: Slab::new(),
             by_id: Map::default(),
             crowd: Crowd::default(),
+            last_heard: 0,
             gate: Gate::new(key, limits, &mut entropy),
             settings: Arc::new(Settings::new(limits, true)),
             entropy,
@@ -75,10 +91,10 @@ impl<T> Listener<T> {
         self.entries.is_empty()
     }
 
-    /// Whether packets are coming from so many that they are better read in batches. Asked once a poll.
+    /// How long the next wait should let packets gather, if at all. Asked once a poll.
     #[inline]
-    pub fn is_crowded(&mut self) -> bool {
-        self.crowd.is_sending()
+    pub fn gathering_time(&mut self) -> Option<Duration> {
+        self.crowd.gathering_time()
     }
 
     pub fn stop_accepting(&mut self) {
@@ -96,6 +112,12 @@ impl<T> Listener<T> {
         let entry = self.entries.get_mut(slot)?;
         enlist(&mut self.dirty, &mut entry.in_dirty, slot);
         Some((&mut entry.link, entry.state.as_mut()?))
+    }
+
+    /// As [`Self::get_mut`], for reading only. Call [`Self::review`] afterwards, as that frees credit.
+    #[inline]
+    pub fn get_to_read(&mut self, slot: Slot) -> Option<(&mut Connection, &mut T)> {
+        self.entries.get_mut(slot).and_then(|entry| Some((&mut entry.link, entry.state.as_mut()?)))
     }
 
     /// Every connection, with its state unless it has been released.
@@ -151,13 +173,29 @@ impl<T> Listener<T> {
             return answer(route, out, || Some(self.gate.reset(id)));
         };
         let entry = &mut self.entries[slot];
+        if std::mem::replace(&mut self.last_heard, slot) != slot {
+            prefetch::all(entry);
+            entry.link.prefetch_buffers();
+        }
         self.crowd.hear(arrival.now, &mut entry.heard_in);
         entry.link.handle_packet(arrival, route, &header, packet, &mut self.entropy);
         let confirmed =
             entry.attempt.take_if(|_| entry.link.is_confirmed()).inspect(|attempt| self.gate.forget(attempt));
-        enlist(&mut self.dirty, &mut entry.in_dirty, slot);
         if entry.link.readable() != 0 || entry.link.ending().is_some() || confirmed.is_some() {
             enlist(&mut self.ready, &mut entry.in_ready, slot);
+        }
+        self.review(arrival.now, slot);
+    }
+
+    /// Sees to it that a connection is visited when it next has something to do.
+    #[inline]
+    pub fn review(&mut self, now: Time, slot: Slot) {
+        let Some(entry) = self.entries.get_mut(slot).filter(|entry| !entry.in_dirty) else { return };
+        let timer = entry.link.next_timer();
+        if timer <= now || !entry.link.is_at_rest() {
+            enlist(&mut self.dirty, &mut entry.in_dirty, slot);
+        } else {
+            entry.arm(&mut self.timers, slot, timer);
         }
     }
 
@@ -186,28 +224,29 @@ impl<T> Listener<T> {
             };
             entry.timer = Time::NEVER;
             entry.link.handle_time(now);
-            enlist(&mut self.dirty, &mut entry.in_dirty, slot);
             if entry.link.ending().is_some() {
                 enlist(&mut self.ready, &mut entry.in_ready, slot);
             }
+            self.review(now, slot);
         }
     }
 
     /// Writes what is due, and returns `false` if `out` filled up first.
     pub fn transmit(&mut self, now: Time, out: &mut [Frames]) -> bool {
         while let Some(slot) = self.dirty.pop_front() {
+            let ahead = |places| self.dirty.get(places).and_then(|&slot| self.entries.get(slot));
+            ahead(1).inspect(|entry| prefetch::all(*entry));
+            ahead(0).inspect(|entry| entry.link.prefetch_buffers());
             let Some(entry) = self.entries.get_mut(slot).filter(|entry| entry.in_dirty) else { continue };
             if !entry.link.transmit(now, out) {
                 self.dirty.push_back(slot);
                 return false;
             }
             entry.in_dirty = false;
-            let timer = entry.link.next_timer();
             if entry.state.is_none() && entry.link.is_finished() {
                 self.remove(slot);
-            } else if timer < entry.timer {
-                entry.timer = timer;
-                self.timers.push(Reverse((timer, slot)));
+            } else {
+                entry.arm(&mut self.timers, slot, entry.link.next_timer());
             }
         }
         true

@@ -6,6 +6,7 @@ use super::stream::SendStream;
 use super::unreliable::UnreliableQueue;
 use super::{Lane, next_lane};
 use crate::Time;
+use crate::base::prefetch;
 
 /// A lane with more than this to send is bulk, and yields to play.
 const BULK: u64 = 4096;
@@ -146,6 +147,12 @@ impl Outbound {
                 break;
             }
         }
+    }
+
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch::all(&self.streams[..]);
+        self.unreliable.prefetch();
     }
 
     pub fn shrink(&mut self) {

@@ -83,7 +83,7 @@ pub(crate) enum Verdict {
     Handled,
     /// A relay hook said no.
     Vetoed,
-    Failed(RpcErrorKind),
+    Failed(Box<RpcErrorKind>),
 }
 
 /// An incoming call, offered to each handler in turn until one of its type takes it.
@@ -203,7 +203,7 @@ impl<'a, N: Side> Call<'a, N> {
         } else if self.id == R::INFO.id && self.purpose == purpose && self.verdict.is_none() {
             self.verdict = Some(Verdict::Handled);
             if let Err(error) = handler(self) {
-                self.verdict = Some(Verdict::Failed(error));
+                self.verdict = Some(Verdict::Failed(error.into()));
             }
         }
     }
@@ -221,13 +221,20 @@ impl<'a, N: Side> Call<'a, N> {
 
     /// Ends the routing. A request that nobody has answered is declined.
     #[inline]
-    pub(crate) fn finish(self) -> Verdict {
+    pub(crate) fn finish(&mut self) -> Verdict {
+        match self.verdict.take() {
+            Some(Verdict::Handled) if self.reply_to.is_none() => Verdict::Handled,
+            verdict => self.finish_badly(verdict),
+        }
+    }
+
+    #[cold]
+    fn finish_badly(&mut self, verdict: Option<Verdict>) -> Verdict {
         let unrouted =
             if self.purpose == Purpose::Relay { RpcErrorKind::RelayRefused } else { RpcErrorKind::Unknown };
-        let verdict = self.verdict.unwrap_or(Verdict::Failed(unrouted));
-        if let Some(to) = self.reply_to {
-            let unsupported =
-                matches!(verdict, Verdict::Failed(RpcErrorKind::Unknown | RpcErrorKind::Changed));
+        let verdict = verdict.unwrap_or(Verdict::Failed(unrouted.into()));
+        if let Some(to) = self.reply_to.take() {
+            let unsupported = matches!(&verdict, Verdict::Failed(kind) if matches!(**kind, RpcErrorKind::Unknown | RpcErrorKind::Changed));
             to.decline(self.net, if unsupported { ReplyStatus::Unsupported } else { ReplyStatus::Failed });
         }
         verdict

@@ -21,6 +21,8 @@ const MAX_DECLARED_BYTES: usize = 512 << 10;
 #[derive(Default)]
 pub(super) struct OwnTypes {
     by_id: Map<u64, (usize, &'static RpcInfo)>,
+    /// Calls of one type tend to come in runs.
+    last: Option<(usize, &'static RpcInfo)>,
     /// A control message for each, in the order of their indices.
     pub declarations: Vec<u8>,
 }
@@ -29,6 +31,13 @@ impl OwnTypes {
     /// The type's index. A new type is added to `declarations`.
     #[inline]
     pub fn index(&mut self, info: &'static RpcInfo) -> Result<usize> {
+        match self.last {
+            Some((index, last)) if std::ptr::eq(last, info) => Ok(index),
+            _ => self.look_up(info).inspect(|&index| self.last = Some((index, info))),
+        }
+    }
+
+    fn look_up(&mut self, info: &'static RpcInfo) -> Result<usize> {
         match self.by_id.get(&info.id) {
             Some(&(index, known)) => known.check_same(info).map(|()| index),
             None => self.declare(info),

@@ -33,7 +33,7 @@ impl Server {
         self.run_events(game, |hub, latest, letter| hub.next_timeout(now, latest, letter));
         self.letter.shrink();
         let stopped = self.net.endpoint().end_poll(|hub| {
-            self.crowded = hub.roster.links.is_crowded();
+            self.gather = hub.roster.links.gathering_time();
             hub.roster.is_stopped() && hub.roster.departures.is_empty()
         });
         if stopped {
@@ -70,7 +70,7 @@ impl Server {
         let mut call = Call::new(&self.net, &self.letter, player, player.0);
         if catch_unwind(AssertUnwindSafe(|| game.route_rpc(&self.net, &mut call))).is_err() {
             self.net.endpoint().change(|hub, now| hub.close(now, player, DisconnectReason::ServerError));
-            call.verdict = Some(Verdict::Failed(RpcErrorKind::Panicked));
+            call.verdict = Some(Verdict::Failed(RpcErrorKind::Panicked.into()));
         }
         match call.finish() {
             Verdict::Handled => {}
@@ -80,7 +80,7 @@ impl Server {
                 game.on_rpc_error(
                     &self.net,
                     player,
-                    &self.complaints.file(self.net.time(), &self.letter, kind),
+                    &self.complaints.file(self.net.time(), &self.letter, *kind),
                 );
             }
         }

@@ -39,8 +39,8 @@ pub struct Server {
     letter: Letter,
     complaints: Complaints,
     running: bool,
-    /// Whether so many players are sending that the next wait should let their packets gather.
-    pub(crate) crowded: bool,
+    /// How long the next wait lets packets gather, while many players are sending.
+    pub(crate) gather: Option<Duration>,
 }
 
 impl Server {
@@ -62,10 +62,10 @@ impl Server {
     /// Waits up to `timeout` for something to happen, runs the callbacks that are due, and sends
     /// what they queued. It may return early with nothing done.
     ///
-    /// While more than about a hundred players are sending, a wait lets their packets gather for a
+    /// While dozens of players are sending, a wait lets their packets gather for up to a
     /// millisecond, which is far cheaper than waking for each.
     pub fn poll(&mut self, game: &mut (impl ServerCallbacks + ?Sized), timeout: Duration) -> Result<()> {
-        driver::wait(&self.net.endpoint().waker, timeout, self.crowded, || self.until_work())?;
+        driver::wait(&self.net.endpoint().waker, timeout, self.gather, || self.until_work())?;
         self.step(game);
         Ok(())
     }

@@ -57,7 +57,7 @@ impl Server {
             letter,
             complaints: Complaints::default(),
             running: true,
-            crowded: false,
+            gather: None,
         };
         game.on_server_initialized(&server.net);
         Ok(server)

@@ -39,6 +39,11 @@ impl Migration {
     }
 
     #[inline]
+    pub fn is_probing(&self) -> bool {
+        !self.candidates.is_empty()
+    }
+
+    #[inline]
     pub fn take_challenge(&mut self) -> Option<(Route, u64)> {
         let candidate = self.candidates.iter_mut().find(|candidate| candidate.due)?;
         candidate.due = false;

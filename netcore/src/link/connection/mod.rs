@@ -207,6 +207,14 @@ impl Connection {
         self.clock.offset(self.sent.rtt.least.unwrap_or(0))
     }
 
+    #[inline]
+    pub(super) fn prefetch_buffers(&self) {
+        self.received.prefetch();
+        self.sent.prefetch();
+        self.inbound.prefetch();
+        self.outbound.prefetch();
+    }
+
     pub fn stats(&self) -> Stats {
         Stats {
             rtt: Duration::from_micros(self.sent.rtt.smoothed),

@@ -52,15 +52,12 @@ impl Connection {
     fn write_packet(&mut self, now: Time, out: &mut Vec<u8>) -> bool {
         let spent = self.is_spent();
         let data = !spent && self.may_send_data(now);
-        let signals = || {
-            self.ping_due
-                || self.migration.response.is_some()
-                || self.inbound.credit_due()
-                || self.close_due()
-        };
         // A spent connection has no timer left, so its last acknowledgement cannot wait.
-        let due =
-            if spent { !self.is_finished() } else { data || self.received.ack_at() <= now || signals() };
+        let due = if spent {
+            !self.is_finished()
+        } else {
+            data || self.received.ack_at() <= now || self.has_signals()
+        };
         if !due {
             return false;
         }
@@ -103,6 +100,17 @@ impl Connection {
         self.probes = self.probes.saturating_sub(1);
         self.finish(now, out, draft, asks, ack_now);
         true
+    }
+
+    #[inline]
+    fn has_signals(&self) -> bool {
+        self.ping_due || self.migration.response.is_some() || self.inbound.credit_due() || self.close_due()
+    }
+
+    /// Whether it is open and, until its next timer, has nothing to send.
+    #[inline]
+    pub(in crate::link) fn is_at_rest(&self) -> bool {
+        self.is_open() && !self.outbound.can_send() && !self.has_signals() && !self.migration.is_probing()
     }
 
     /// Whether there is data, and the window and the pacer let it go.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::Time;
+use crate::base::prefetch;
 use crate::base::wire::{Malformed, Parsed, Reader, put_varint};
 use crate::link::ranges::Ranges;
 use crate::link::{Arrival, frame};
@@ -70,6 +71,11 @@ impl Received {
             let urgent = at_once || number != expected || self.unacknowledged >= MAX_UNACKNOWLEDGED;
             self.ack_at = self.ack_at.min(arrival.now.plus_micros(if urgent { 0 } else { MAX_ACK_DELAY }));
         }
+    }
+
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch::line(self.ranges.as_slice().as_ptr());
     }
 
     /// When an acknowledgement must leave even with nothing to ride on.

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use crate::Time;
+use crate::base::prefetch;
 use crate::link::Lane;
 
 /// Stream bytes that a packet carried.
@@ -70,6 +71,11 @@ impl Manifest {
             .iter_mut()
             .filter(|cargo| matches!(cargo, Cargo::Close))
             .for_each(|cargo| *cargo = Cargo::Withdrawn);
+    }
+
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch::ends(&self.items);
     }
 
     pub(super) fn shrink(&mut self) {

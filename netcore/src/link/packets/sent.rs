@@ -7,6 +7,7 @@ use super::congestion::Congestion;
 use super::manifest::{Cargo, Fate, Manifest, Packet};
 use super::rtt::Rtt;
 use crate::Time;
+use crate::base::prefetch;
 use crate::base::wire::{Malformed, Parsed};
 use crate::link::Arrival;
 
@@ -154,6 +155,12 @@ impl Sent {
     /// Starts afresh on a path about which nothing is known.
     pub fn forget_path(&mut self) {
         (self.rtt, self.congestion) = (Rtt::new(), Congestion::new());
+    }
+
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch::ends(&self.log);
+        self.manifest.prefetch();
     }
 
     pub fn shrink(&mut self) {

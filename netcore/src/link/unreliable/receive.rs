@@ -1,6 +1,7 @@
 use std::collections::VecDeque;
 
 use super::{BLOCK_COST, MAX_WAITING};
+use crate::base::prefetch;
 use crate::base::wire::{Malformed, Parsed};
 use crate::link::frame::Fragment;
 use crate::link::message::{Cursor, Message};
@@ -109,6 +110,12 @@ impl UnreliableInbox {
     fn pop_block(&mut self) {
         self.start += self.blocks.pop_front().map_or(0, |block| block.len);
         self.cursor = Cursor::default();
+    }
+
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch::ends(&self.blocks);
+        prefetch::line(self.bytes.as_ptr());
     }
 
     pub fn shrink(&mut self) {

@@ -2,6 +2,7 @@ use std::collections::VecDeque;
 
 use super::{BLOCK_COST, MAX_WAITING};
 use crate::Time;
+use crate::base::prefetch;
 use crate::base::wire::put_varint;
 use crate::link::chunk::{Chunk, Payload};
 use crate::link::frame;
@@ -176,6 +177,11 @@ impl UnreliableQueue {
         message.offset += len;
     }
 
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch::ends(&self.blocks);
+    }
+
     pub fn shrink(&mut self) {
         if self.is_empty() {
             *self = Self::default();
@@ -189,12 +195,16 @@ fn whole_messages(messages: &[u8], room: usize) -> usize {
     if messages.len() <= room {
         return messages.len();
     }
-    let mut len = 0;
+    let (mut len, mut size, mut length_byte) = (0, 0, None);
     loop {
-        let next = len + first_size(&messages[len..]);
-        if next > room {
+        // Guessing that a small message is as long as the last keeps each step from waiting for a load.
+        if length_byte != Some(messages[len]) {
+            (size, length_byte) =
+                (first_size(&messages[len..]), Some(messages[len]).filter(|&byte| byte < 0x80));
+        }
+        if len + size > room {
             return len;
         }
-        len = next;
+        len += size;
     }
 }

@@ -43,6 +43,7 @@ impl Hub {
             let (slot, left) = match self.turn.take() {
                 Some((slot, 0)) => {
                     self.roster.links.mark_ready(slot);
+                    self.roster.links.review(now, slot);
                     continue;
                 }
                 Some(turn) => turn,
@@ -51,6 +52,7 @@ impl Hub {
             if let Some(event) = self.serve(now, slot, left, letter) {
                 return Some(event);
             }
+            self.roster.links.review(now, slot);
         }
     }
 
@@ -142,7 +144,7 @@ impl Player {
         limits: &Limits,
         letter: &mut Letter,
     ) -> Parsed<Heard> {
-        let [reliable_at, unreliable_at] = self.allowance.open_at(limits);
+        let [reliable_at, unreliable_at] = self.allowance.open_at(now, limits);
         while unreliable_at > now && link.read(Lane::UNRELIABLE.bit(), |_, _| Some(()))?.is_some() {
             link.drops.count(DropReason::RateLimited);
         }

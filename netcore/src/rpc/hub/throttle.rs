@@ -30,7 +30,11 @@ pub(super) struct Allowance {
 impl Allowance {
     /// When reliable calls may next be heard, and when unreliable ones.
     #[inline]
-    pub fn open_at(&self, limits: &Limits) -> [Time; 2] {
+    pub fn open_at(&self, now: Time, limits: &Limits) -> [Time; 2] {
+        let bytes = self.bytes.max(self.straining[0]).max(self.straining[1]);
+        if self.calls.is_open(&limits.inbound_calls, now) && bytes.is_open(&limits.inbound_bytes, now) {
+            return [now; 2];
+        }
         let both = self.calls.open_at(&limits.inbound_calls).max(self.bytes.open_at(&limits.inbound_bytes));
         self.straining.map(|bucket| both.max(bucket.open_at(&limits.inbound_bytes)))
     }
