@@ -3,6 +3,7 @@ use crate::DropReason;
 use crate::base::entropy::Entropy;
 use crate::base::wire::{Malformed, Parsed, Reader};
 use crate::link::frame::Frame;
+use crate::link::packets::acks::ack_delay;
 use crate::link::packets::seal::Header;
 use crate::link::{Arrival, Lane, Route};
 
@@ -10,6 +11,7 @@ use crate::link::{Arrival, Lane, Route};
 #[derive(Default)]
 struct Contents<'a> {
     wants_ack: bool,
+    reliable: bool,
     has_ack: bool,
     too_fragmented: bool,
     /// The frames from the first unreliable one on.
@@ -44,7 +46,8 @@ impl Connection {
             Ok(Contents { too_fragmented: true, .. }) => self.drops.count(DropReason::TooFragmented),
             Ok(contents) => {
                 self.advance_close(now);
-                self.received.record(number, arrival, contents.wants_ack, header.ack_now || !self.is_open());
+                let delay = if header.ack_now || !self.is_open() { 0 } else { ack_delay(contents.reliable) };
+                self.received.record(number, arrival, contents.wants_ack.then_some(delay));
             }
             Err(Malformed) => {
                 self.drops.count(DropReason::Malformed);
@@ -68,6 +71,8 @@ impl Connection {
             let from_here = frames;
             let Some(frame) = Frame::read(&mut frames)? else { break };
             contents.wants_ack |= !matches!(frame, Frame::Ack(_) | Frame::Clock(_));
+            contents.reliable |=
+                matches!(frame, Frame::Stream(_) | Frame::Credit { .. } | Frame::Close { .. });
             match frame {
                 Frame::Ping => {}
                 // One can cost a walk over every packet in flight.

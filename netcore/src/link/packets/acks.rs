@@ -8,8 +8,12 @@ use crate::base::wire::{Malformed, Parsed, Reader, put_varint};
 use crate::link::ranges::Ranges;
 use crate::link::{Arrival, frame};
 
-/// How long an acknowledgement waits for data to ride on: one tick of a 20 Hz game.
-pub(in crate::link) const MAX_ACK_DELAY: u64 = 55_000;
+/// How long an acknowledgement waits for data to ride on: one tick of a 20 Hz game, or of a 5 Hz one
+/// if the packet held nothing that would be sent again.
+pub(in crate::link) const fn ack_delay(reliable: bool) -> u64 {
+    if reliable { 55_000 } else { 220_000 }
+}
+
 /// An acknowledgement does not wait once it covers this many packets.
 const MAX_UNACKNOWLEDGED: u32 = 16;
 /// Packets before this many gaps count as replayed.
@@ -56,7 +60,7 @@ impl Received {
     }
 
     #[inline]
-    pub fn record(&mut self, number: u64, arrival: Arrival, wants_ack: bool, at_once: bool) {
+    pub fn record(&mut self, number: u64, arrival: Arrival, ack_within: Option<u64>) {
         let expected = self.expected();
         if number >= expected {
             self.newest = arrival;
@@ -66,10 +70,10 @@ impl Received {
             self.floor = self.ranges.pop_first_if(|_| true).map_or(0, |oldest| oldest.end);
         }
         self.news[0] = self.news[0].min(number);
-        if wants_ack {
+        if let Some(delay) = ack_within {
             self.unacknowledged += 1;
-            let urgent = at_once || number != expected || self.unacknowledged >= MAX_UNACKNOWLEDGED;
-            self.ack_at = self.ack_at.min(arrival.now.plus_micros(if urgent { 0 } else { MAX_ACK_DELAY }));
+            let urgent = number != expected || self.unacknowledged >= MAX_UNACKNOWLEDGED;
+            self.ack_at = self.ack_at.min(arrival.now.plus_micros(if urgent { 0 } else { delay }));
         }
     }
 

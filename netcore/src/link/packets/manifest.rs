@@ -40,6 +40,11 @@ pub(in crate::link) struct Manifest {
 }
 
 impl Manifest {
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.items.is_empty()
+    }
+
     /// Adds to the packet that is being written.
     #[inline]
     pub fn add(&mut self, cargo: Cargo) {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::acks::{Ack, MAX_ACK_DELAY};
+use super::acks::{Ack, ack_delay};
 use super::congestion::Congestion;
 use super::manifest::{Cargo, Fate, Manifest, Packet};
 use super::rtt::Rtt;
@@ -15,6 +15,8 @@ use crate::link::Arrival;
 const MAX_TRACKED: usize = 8192;
 /// Probes slow down to this interval, unless the round trip is longer still.
 const MAX_PROBE_INTERVAL: u64 = 1_000_000;
+/// After a longer pause than this, the peer's keeper answers for it.
+const MAX_PEER_PAUSE: u64 = 400_000;
 /// How long after a loss the path still counts as lossy.
 const LOSS_MEMORY: u64 = 10_000_000;
 
@@ -30,6 +32,8 @@ pub(in crate::link) struct Sent {
     last_asked_now: bool,
     loss_check_at: Time,
     unanswered_probes: u32,
+    /// How long the peer has lately gone between polls, in microseconds.
+    peer_pause: u64,
     lossy_until: Time,
     pub loss: f32,
     pub rtt: Rtt,
@@ -48,6 +52,7 @@ impl Sent {
             last_asked_now: false,
             loss_check_at: Time::NEVER,
             unanswered_probes: 0,
+            peer_pause: 0,
             lossy_until: Time::ZERO,
             loss: 0.0,
             rtt: Rtt::new(),
@@ -106,6 +111,7 @@ impl Sent {
         if ack.largest >= self.acked_below.max(first) {
             let elapsed = arrival.now.micros_since(self.log[(ack.largest - first) as usize].sent_at);
             let (sample, unseen) = (elapsed.saturating_sub(ack.delay), ack.unseen + arrival.unseen_micros);
+            self.peer_pause = ack.unseen.min(MAX_PEER_PAUSE).max(self.peer_pause / 4 * 3);
             self.rtt.update(sample, unseen);
             self.congestion.on_rtt(sample, unseen);
         }
@@ -177,7 +183,10 @@ impl Sent {
         if self.in_flight == 0 {
             return Time::NEVER;
         }
-        let wait = self.rtt.patience() + if self.last_asked_now { 0 } else { MAX_ACK_DELAY };
+        // Only the first probe is quick: a peer that stays silent is more often busy than unlucky.
+        let quick = self.last_asked_now && self.unanswered_probes == 0;
+        let held = if quick { 0 } else { ack_delay(self.last_asked_now || !self.manifest.is_empty()) };
+        let wait = self.rtt.patience() + self.peer_pause + held;
         let slowed = if lossless { u64::MAX } else { wait << (self.unanswered_probes / 2).min(8) };
         self.last_sent_at.plus_micros(slowed.min(MAX_PROBE_INTERVAL).max(wait))
     }

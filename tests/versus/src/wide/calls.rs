@@ -102,10 +102,8 @@ fn per_call(batch: usize, mut send: impl FnMut(&ClientNet) -> netcore::Result<()
     let seconds = mean_of(|| {
         let (expected, mut cost) = (rig.delivered() + batch, Duration::ZERO);
         (0..batch).try_for_each(|_| send(rig.clients[0].0.net()))?;
-        rig.clients[0].0.net().flush();
         complete(|| {
-            cost += rig.poll_server();
-            rig.poll_clients(0);
+            cost += rig.poll(0).server;
             expected - rig.delivered()
         })?;
         Ok(cost)

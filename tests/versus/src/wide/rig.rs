@@ -11,12 +11,19 @@ use crate::workloads::run::complete;
 
 /// Handshakes at once while a rig fills up.
 const WAVE: usize = 64;
+const BATCH: usize = 128;
 const WARM_UP: Duration = Duration::from_millis(50);
 const MEASURED: Duration = Duration::from_millis(200);
 
 /// A game that counts the calls that it has handled.
 pub trait Counts: Default {
     fn count(&self) -> usize;
+}
+
+#[derive(Default)]
+pub struct Cost {
+    pub server: Duration,
+    pub clients: Duration,
 }
 
 pub struct Rig<G, V> {
@@ -51,8 +58,7 @@ impl<G: ServerCallbacks + Counts, V: ClientCallbacks + Counts> Rig<G, V> {
                 rig.clients.push(connect(rig.server.net())?);
             }
             complete(|| {
-                rig.poll_server();
-                rig.poll_clients(first);
+                rig.poll(first);
                 rig.clients[first..].iter().filter(|(client, _)| !client.net().is_connected()).count()
             })?;
         }
@@ -60,17 +66,19 @@ impl<G: ServerCallbacks + Counts, V: ClientCallbacks + Counts> Rig<G, V> {
         Ok(rig)
     }
 
-    pub fn poll_server(&mut self) -> Duration {
-        timed(|| self.server.poll(&mut self.game, Duration::ZERO).unwrap())
+    /// Gives the clients from the `first` on a turn each, and the server one after every batch, so
+    /// that its socket buffer holds what they send.
+    pub fn round(&mut self, first: usize, turn: impl Fn(&mut Client, &mut V)) -> Cost {
+        let mut cost = Cost::default();
+        for batch in self.clients[first..].chunks_mut(BATCH) {
+            cost.clients += timed(|| batch.iter_mut().for_each(|(client, view)| turn(client, view)));
+            cost.server += timed(|| self.server.poll(&mut self.game, Duration::ZERO).unwrap());
+        }
+        cost
     }
 
-    /// Polls the clients from the `first` on.
-    pub fn poll_clients(&mut self, first: usize) -> Duration {
-        timed(|| {
-            self.clients[first..]
-                .iter_mut()
-                .for_each(|(client, view)| client.poll(view, Duration::ZERO).unwrap())
-        })
+    pub fn poll(&mut self, first: usize) -> Cost {
+        self.round(first, |client, view| client.poll(view, Duration::ZERO).unwrap())
     }
 
     pub fn delivered(&self) -> usize {

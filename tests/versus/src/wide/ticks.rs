@@ -1,4 +1,4 @@
-//! Game loops, with ticks back to back: each client sends an input, and the server answers.
+//! Game loops, with ticks back to back: the server sends, and each client answers with an input.
 
 use std::time::{Duration, Instant};
 
@@ -6,7 +6,7 @@ use anyhow::Result;
 use netcore::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::rig::{Counts, Rig, mean_of, timed};
+use super::rig::{Cost, Counts, Rig, mean_of, timed};
 use crate::workloads::run::complete;
 
 const CALLS: usize = 20;
@@ -59,36 +59,25 @@ impl ClientCallbacks for Counter {
 
 type Game = Rig<Counter, Counter>;
 
-#[derive(Default)]
-struct Cost {
-    server: Duration,
-    clients: Duration,
-}
-
 impl Game {
-    /// One tick, in which `send` gives each player `calls` calls.
+    /// One tick, in which `send` gives each player `calls` calls, and each player reads them and answers.
     fn tick(&mut self, calls: usize, send: impl Fn(&ServerNet, &[PlayerId])) -> Result<Cost> {
-        let (players, mut cost) = (self.players.len(), Cost::default());
-        let (inputs, delivered) = (self.game.count() + players, self.delivered() + calls * players);
-        // In batches, which any socket buffer holds.
-        for first in (0..players).step_by(128) {
-            for (client, _) in self.clients[first..].iter().take(128) {
-                cost.clients += timed(|| {
-                    client.net().rpc(&STATE).unwrap();
-                    client.net().flush();
-                });
-            }
-            cost.server += self.poll_server();
-        }
-        cost.server += timed(|| {
+        let players = self.players.len();
+        let expected = self.game.count() + self.delivered() + (1 + calls) * players;
+        let sending = timed(|| {
             send(self.server.net(), &self.players);
             self.server.net().flush();
         });
+        let mut cost = self.round(0, |client, view| {
+            client.net().rpc(&STATE).unwrap();
+            client.poll(view, Duration::ZERO).unwrap();
+        });
+        cost.server += sending;
         complete(|| {
-            cost.clients += self.poll_clients(0);
-            let missing = (inputs - self.game.count()) + (delivered - self.delivered());
+            let missing = expected - self.game.count() - self.delivered();
             if missing > 0 {
-                cost.server += self.poll_server();
+                let more = self.poll(0);
+                (cost.server, cost.clients) = (cost.server + more.server, cost.clients + more.clients);
             }
             missing
         })?;
@@ -166,13 +155,11 @@ pub fn idle_poll(idle: usize) -> Result<f64> {
     let mut game = Game::new(idle + 1, false)?;
     // A word each way with everyone puts the next keep-alives a second away.
     game.tick(1, |net, _| broadcast(net, 1))?;
-    game.tick(0, |_, _| ())?;
     let active = game.clients[idle].0.net().player_id();
     let seconds = mean_of(|| {
         game.clients[idle].0.net().rpc(&STATE)?;
-        game.poll_clients(idle);
         game.server.net().rpc(active.as_slice(), &STATE)?;
-        Ok(game.poll_server())
+        Ok(game.poll(idle).server)
     });
     Ok(seconds? * 1e6)
 }
@@ -183,8 +170,7 @@ pub fn keep_alive(idle: usize) -> Result<f64> {
         let (start, mut cost) = (Instant::now(), Duration::ZERO);
         while start.elapsed() < time {
             std::thread::sleep(Duration::from_millis(10));
-            game.poll_clients(0);
-            cost += game.poll_server();
+            cost += game.poll(0).server;
         }
         cost.as_secs_f64() / start.elapsed().as_secs_f64()
     };
