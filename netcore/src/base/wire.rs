@@ -10,12 +10,17 @@ pub(crate) type Parsed<T> = Result<T, Malformed>;
 const MAX_VARINT_LEN: usize = 8;
 
 #[inline]
-pub(crate) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
+pub(crate) fn put_varint(out: &mut Vec<u8>, value: u64) {
+    write_varint(value, |byte| out.push(byte));
+}
+
+#[inline]
+pub(crate) fn write_varint(mut value: u64, mut push: impl FnMut(u8)) {
     while value >= 0x80 {
-        out.push(value as u8 | 0x80);
+        push(value as u8 | 0x80);
         value >>= 7;
     }
-    out.push(value as u8);
+    push(value as u8);
 }
 
 pub(crate) fn varint_len(value: u64) -> usize {

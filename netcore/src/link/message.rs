@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::Time;
-use crate::base::wire::{Malformed, Parsed, Reader, put_varint, varint_len};
+use crate::base::wire::{Malformed, Parsed, Reader, put_varint, varint_len, write_varint};
 
 /// A whole message that has arrived.
 #[derive(Clone, Copy)]
@@ -17,8 +17,14 @@ pub(crate) struct Message<'a> {
 
 /// Says when the messages after it were sent.
 pub(crate) fn put_mark(out: &mut Vec<u8>, sent_at: Time) {
-    out.push(0);
-    put_varint(out, sent_at.millis());
+    with_mark(sent_at, |mark| out.extend_from_slice(mark));
+}
+
+#[inline]
+pub(super) fn with_mark(sent_at: Time, take: impl FnOnce(&[u8])) {
+    let (mut mark, mut len) = ([0; 11], 1);
+    write_varint(sent_at.millis(), |byte| (mark[len], len) = (byte, len + 1));
+    take(&mark[..len]);
 }
 
 /// Appends the message that `write` produces, which may not be empty. An error leaves `out` as it was.

@@ -152,3 +152,25 @@ fn a_close_that_runs_out_of_time_while_an_acknowledgement_is_owed_frees_its_plac
     world.sim.run_for(secs(1));
     Raw::join(&mut world, stranger(1, 1));
 }
+
+#[test]
+fn a_peer_with_long_frames_is_not_probed_between_them() {
+    let mut world = World::new(1);
+    world.sim.set_frame_time(&world.client, ms(150));
+    let packets_in_twenty_frames = |world: &mut World| {
+        let sent = |world: &World| world.server.net().stats(world.player).unwrap().packets_sent;
+        let before = sent(world);
+        for _ in 0..20 {
+            world.server.net().rpc(world.player, &Tick).unwrap();
+            world.client.net().rpc(&Tick).unwrap();
+            world.sim.run_for(ms(150));
+        }
+        sent(world) - before
+    };
+    packets_in_twenty_frames(&mut world);
+    // One for each call, and at most one for each acknowledgement.
+    assert!((20..=40).contains(&packets_in_twenty_frames(&mut world)));
+}
+
+#[derive(Rpc, serde::Serialize, serde::Deserialize)]
+struct Tick;

@@ -5,6 +5,7 @@ mod room;
 mod window;
 
 use std::error::Error;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -53,8 +54,8 @@ struct ServerOptions {
     #[arg(long)]
     password: Option<String>,
     /// The most people at once, the host included.
-    #[arg(long, value_name = "N", default_value_t = 64)]
-    max_players: usize,
+    #[arg(long, value_name = "N", default_value = "64")]
+    max_players: NonZeroUsize,
     /// Where to keep the server's key across restarts.
     #[arg(long, value_name = "FILE")]
     key_file: Option<PathBuf>,
@@ -62,7 +63,8 @@ struct ServerOptions {
 
 impl ServerOptions {
     fn config(self) -> ServerConfig {
-        let mut config = Server::builder().listen(self.listen).max_players(self.max_players).tick_rate(0);
+        let mut config =
+            Server::builder().listen(self.listen).max_players(self.max_players.get()).tick_rate(0);
         config.password = self.password.unwrap_or_default();
         config.key_file = self.key_file;
         config.limits.message_to_server = messages::MAX_CALL;

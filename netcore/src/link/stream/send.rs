@@ -5,6 +5,7 @@ use super::INITIAL_CREDIT;
 use crate::Time;
 use crate::base::wire::{put_varint, varint_len};
 use crate::link::chunk::{Chunk, Payload};
+use crate::link::message::with_mark;
 use crate::link::packets::manifest::{Fate, Span};
 use crate::link::ranges::Ranges;
 use crate::link::{Lane, frame};
@@ -96,14 +97,9 @@ impl SendStream {
             self.marked_millis = None;
         }
         if std::mem::replace(&mut self.marked_millis, millis) != millis
-            && let Some(mut millis) = millis
+            && let Some(sent_at) = sent_at
         {
-            let (mut mark, len) = ([0; 11], 1 + varint_len(millis));
-            for byte in &mut mark[1..len] {
-                *byte = millis as u8 | if millis >= 0x80 { 0x80 } else { 0 };
-                millis >>= 7;
-            }
-            self.copy_in(&mark[..len]);
+            with_mark(sent_at, |mark| self.copy_in(mark));
         }
         match payload {
             Payload::Copied(bytes) => self.copy_in(bytes),
