@@ -34,6 +34,8 @@ pub struct Limits {
     pub send_queue: usize,
     /// The send queues of all a server's players together.
     pub all_send_queues: usize,
+    /// What all of a server's clients together have sent that is unread or unfinished.
+    pub all_receive_buffers: usize,
     /// All of a server's buffered calls, each counted with 256 bytes of bookkeeping.
     pub buffer: usize,
     /// The part of the buffer that calls from one player may fill.
@@ -80,6 +82,7 @@ impl Default for Limits {
             decode_depth: 64,
             send_queue: 64 * MIB,
             all_send_queues: 1024 * MIB,
+            all_receive_buffers: 1024 * MIB,
             buffer: 64 * MIB,
             buffer_per_player: 4 * MIB,
             held_calls: 256 * MIB,

@@ -121,6 +121,10 @@ impl Inbound {
         self.unreliable.prefetch();
     }
 
+    pub fn memory(&self) -> usize {
+        self.streams.iter().map(ReceiveStream::memory).sum::<usize>() + self.unreliable.memory()
+    }
+
     pub fn shrink(&mut self) {
         self.streams.iter_mut().for_each(ReceiveStream::shrink);
         self.unreliable.shrink();

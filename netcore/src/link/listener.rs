@@ -17,6 +17,9 @@ use crate::base::{Map, prefetch};
 use crate::transport::Frames;
 use crate::{DropReason, Drops, Limits, Time};
 
+/// All receive buffers are added up each time this share of their limit has been received.
+const AUDIT_SHARE: usize = 64;
+
 /// Where a connection is kept. Slots are reused once they are released.
 pub(crate) type Slot = usize;
 
@@ -53,6 +56,9 @@ pub(crate) struct Listener<T> {
     gate: Gate,
     crowd: Crowd,
     last_heard: Slot,
+    /// Bytes received since all receive buffers were last added up, and what those may hold.
+    unaudited: usize,
+    max_inbound: usize,
     settings: Arc<Settings>,
     entropy: Entropy,
     /// Makes the state of a new connection from its handshake's transcript.
@@ -75,6 +81,8 @@ impl<T> Listener<T> {
             by_id: Map::default(),
             crowd: Crowd::default(),
             last_heard: 0,
+            unaudited: 0,
+            max_inbound: limits.all_receive_buffers,
             gate: Gate::new(key, limits, &mut entropy),
             settings: Arc::new(Settings::new(limits, true)),
             entropy,
@@ -185,6 +193,26 @@ impl<T> Listener<T> {
             enlist(&mut self.ready, &mut entry.in_ready, slot);
         }
         self.review(arrival.now, slot);
+        self.unaudited += packet.len();
+        if self.unaudited > self.max_inbound / AUDIT_SHARE {
+            self.audit();
+        }
+    }
+
+    /// While all connections together hold too much that is unread or unfinished, the largest goes.
+    #[cold]
+    fn audit(&mut self) {
+        self.unaudited = 0;
+        let mut holders: BinaryHeap<_> =
+            self.entries.iter().map(|(slot, entry)| (entry.link.inbound_memory(), slot)).collect();
+        let mut total: usize = holders.iter().map(|&(memory, _)| memory).sum();
+        while total > self.max_inbound
+            && let Some((memory, slot)) = holders.pop()
+        {
+            total -= memory;
+            self.entries[slot].link.overflow();
+            self.mark_ready(slot);
+        }
     }
 
     /// Sees to it that a connection is visited when it next has something to do.

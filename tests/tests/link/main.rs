@@ -7,6 +7,7 @@ mod delivery;
 mod flow;
 mod game;
 mod handshake;
+mod impostor;
 mod migration;
 mod random_frames;
 mod raw;

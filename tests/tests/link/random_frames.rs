@@ -8,7 +8,7 @@ use crate::game::Kind;
 use crate::raw::*;
 use crate::world::{World, stranger};
 
-fn number(random: &mut Rng) -> u64 {
+pub fn number(random: &mut Rng) -> u64 {
     match random.u8(..200) {
         0 => random.u64(..=MAX_VAR),
         1..40 => 0,
@@ -17,7 +17,7 @@ fn number(random: &mut Rng) -> u64 {
 }
 
 /// Mostly well-formed and with small numbers, so that it gets past the parser.
-fn frame(random: &mut Rng) -> Vec<u8> {
+pub fn frame(random: &mut Rng) -> Vec<u8> {
     let (a, b) = (number(random), number(random));
     // Part of an endless series of time marks and calls, eight bytes to each.
     let data: Vec<u8> =

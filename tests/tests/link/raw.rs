@@ -176,10 +176,10 @@ impl Raw {
         self.write(world, 0, &[&[1, 0, 0, 0, 0], &proof[..], data].concat());
     }
 
-    fn key(&self, secret: &[u8], number: u64) -> (LessSafeKey, Nonce) {
+    pub fn key(cipher: u8, secret: &[u8], number: u64) -> (LessSafeKey, Nonce) {
         let epoch = if number < 64 { 0 } else { 1 + (number >> 22) };
         let secret = (0..epoch).fold(secret.to_vec(), |secret, _| mac(&secret, b"netcore next"));
-        let cipher = [&aead::CHACHA20_POLY1305, &aead::AES_128_GCM][usize::from(self.cipher)];
+        let cipher = [&aead::CHACHA20_POLY1305, &aead::AES_128_GCM][usize::from(cipher)];
         let key = UnboundKey::new(cipher, &mac(&secret, b"netcore key")[..cipher.key_len()]).unwrap();
         let nonce = [&[0; 4], &number.to_le_bytes()[..]].concat();
         (LessSafeKey::new(key), Nonce::try_assume_unique_for_key(&nonce).unwrap())
@@ -187,7 +187,7 @@ impl Raw {
 
     pub fn seal(&mut self, frames: &[u8]) -> Vec<u8> {
         let header = [&[0x11], &self.id[..], &(self.next as u32).to_le_bytes()].concat();
-        let ((key, nonce), mut body) = (self.key(&self.secrets.0, self.next), frames.to_vec());
+        let ((key, nonce), mut body) = (Self::key(self.cipher, &self.secrets.0, self.next), frames.to_vec());
         key.seal_in_place_append_tag(nonce, Aad::from(&header), &mut body).unwrap();
         self.next += 1;
         [header, body].concat()
@@ -228,7 +228,7 @@ impl Raw {
         let (header, mut body) = (&packet[..5], packet[5..].to_vec());
         assert_eq!(header[0] & !1, 0x10);
         let number = Bytes(&header[1..]).int(4);
-        let (key, nonce) = self.key(&self.secrets.1, number);
+        let (key, nonce) = Self::key(self.cipher, &self.secrets.1, number);
         let mut frames = Bytes(key.open_in_place(nonce, Aad::from(header), &mut body).expect("a bad seal"));
         self.received = self.received.max(number + 1);
         while let Some(&kind) = frames.0.split_off_first().filter(|&&kind| kind != 0) {

@@ -166,3 +166,22 @@ fn memory_is_given_back_after_a_large_transfer() {
     // What stays is each endpoint's batch of outgoing frames.
     assert!(meter.live() - before < 600 * KIB, "{}", meter.live() - before);
 }
+
+#[test]
+fn clients_that_hoard_unfinished_calls_stay_under_the_cap_together() {
+    let mut limits = Limits::default();
+    limits.all_receive_buffers = 4 << 20;
+    let (meter, mut world) = (Meter::new(), World::with_limits(1, limits));
+    let (before, mut peak) = (meter.live(), 0);
+    for port in 1..=16 {
+        let mut raw = Raw::join(&mut world, stranger(1, port));
+        raw.write_bytes(&mut world, 1, &[var(1 << 20), vec![0; 1_000_000]].concat());
+        peak = peak.max(meter.live() - before);
+    }
+    assert!((3 * MIB..5 * MIB).contains(&peak), "{peak}");
+    assert!(world.game().disconnects.len() >= 12);
+    assert!(
+        world.game().disconnects.iter().all(|reason| *reason == netcore::DisconnectReason::ProtocolViolation)
+    );
+    world.assert_player_noticed_nothing();
+}

@@ -3,6 +3,7 @@ use crate::DropReason;
 use crate::base::entropy::Entropy;
 use crate::base::wire::{Malformed, Parsed, Reader};
 use crate::link::frame::Frame;
+use crate::link::inbound::Inbound;
 use crate::link::packets::acks::ack_delay;
 use crate::link::packets::seal::Header;
 use crate::link::{Arrival, Lane, Route};
@@ -130,6 +131,16 @@ impl Connection {
             }
         }
         Ok(())
+    }
+
+    pub(in crate::link) fn inbound_memory(&self) -> usize {
+        self.inbound.memory()
+    }
+
+    /// Ends it for holding too much, and frees that.
+    pub(in crate::link) fn overflow(&mut self) {
+        (self.inbound, self.ending) = (Inbound::new(), None);
+        self.end(Ending::Violation);
     }
 
     fn migrate(&mut self, route: Route, token: u64) {

@@ -13,6 +13,9 @@ use crate::link::Arrival;
 
 /// No more data is sent while this many packets await their fate.
 const MAX_TRACKED: usize = 8192;
+/// A packet that this many later ones have overtaken is lost whatever the time. That also bounds the
+/// settled packets that an acknowledgement can make us walk over.
+const MAX_OVERTAKEN: u64 = 1024;
 /// Probes slow down to this interval, unless the round trip is longer still.
 const MAX_PROBE_INTERVAL: u64 = 1_000_000;
 /// After a longer pause than this, the peer's keeper answers for it.
@@ -202,7 +205,7 @@ impl Sent {
                         return;
                     }
                     let lost_at = packet.sent_at.plus_micros(self.rtt.loss_delay());
-                    if lost_at > now {
+                    if lost_at > now && self.acked_below - self.first_number() <= MAX_OVERTAKEN {
                         return self.loss_check_at = lost_at;
                     }
                 }

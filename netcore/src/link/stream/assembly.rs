@@ -1,5 +1,8 @@
 use std::collections::BTreeMap;
 
+/// What a piece takes beyond its bytes.
+const PIECE_COST: usize = 64;
+
 /// Grows by a quarter where a `Vec` would double, as a peer decides how large these buffers get.
 #[inline]
 pub(in crate::link) fn append(buffer: &mut Vec<u8>, data: &[u8]) {
@@ -65,6 +68,10 @@ impl Assembly {
             self.end += piece.get().len() as u64;
             append(&mut self.bytes, &piece.remove());
         }
+    }
+
+    pub fn memory(&self) -> usize {
+        self.bytes.capacity() + self.ahead.values().map(|piece| piece.capacity() + PIECE_COST).sum::<usize>()
     }
 
     /// The last piece beyond a gap that starts at or before `offset`.

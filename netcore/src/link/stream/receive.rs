@@ -110,6 +110,10 @@ impl ReceiveStream {
         self.credit_due = false;
     }
 
+    pub fn memory(&self) -> usize {
+        self.assembly.memory() + self.overtakers.as_ref().map_or(0, |overtakers| overtakers.memory())
+    }
+
     pub fn shrink(&mut self) {
         if self.cursor.at == self.assembly.bytes.len() {
             self.assembly.bytes.clear();

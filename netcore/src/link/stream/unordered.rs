@@ -50,6 +50,10 @@ impl Overtakers {
         Ok(())
     }
 
+    pub fn memory(&self) -> usize {
+        self.ready_bytes
+    }
+
     pub fn pop_ready(&mut self) {
         self.ready_bytes -= self.ready.pop_front().map_or(0, |(_, bytes)| bytes.len());
     }

@@ -118,6 +118,11 @@ impl UnreliableInbox {
         prefetch::line(self.bytes.as_ptr());
     }
 
+    pub fn memory(&self) -> usize {
+        let partial: usize = self.partial.iter().map(|partial| partial.assembly.memory()).sum();
+        partial + self.bytes.capacity() + self.blocks.capacity() * size_of::<Block>()
+    }
+
     pub fn shrink(&mut self) {
         if self.blocks.is_empty() {
             *self = Self { partial: std::mem::take(&mut self.partial), ..Self::default() };

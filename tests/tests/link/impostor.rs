@@ -1,0 +1,108 @@
+//! A server that completes the handshake, and then sends a real client seeded nonsense.
+
+use std::net::SocketAddr;
+
+use fastrand::Rng;
+use netcore::prelude::*;
+use netcore::sim::Datagram;
+use netcore_tests::{ms, secs};
+use ring::aead::Aad;
+
+use crate::game::{Kind, View};
+use crate::random_frames::{frame, number};
+use crate::raw::*;
+use crate::world::{World, stranger};
+
+struct Impostor {
+    from: SocketAddr,
+    to: SocketAddr,
+    secret: [u8; 32],
+    next: u64,
+    sent: [u64; 17],
+}
+
+impl Impostor {
+    fn welcome(world: &mut World, from: SocketAddr, to: SocketAddr) -> Self {
+        world.sim.run_for(ms(1));
+        let hello = world.take_sent_to(from).remove(0);
+        let builder = snow::Builder::new("Noise_NX_25519_ChaChaPoly_SHA256".parse().unwrap());
+        let builder = builder.prologue(b"netcore\x01\x00").unwrap().local_private_key(&[7; 32]).unwrap();
+        let (mut noise, mut bytes) = (builder.build_responder().unwrap(), vec![3; 122]);
+        noise.read_message(&hello[10..43], &mut [0]).unwrap();
+        noise.write_message(&[CHACHA; 25], &mut bytes[1..]).unwrap();
+        world.sim.inject(Datagram { from, to, bytes });
+        Self { from, to, secret: noise.dangerously_get_raw_split().1, next: 0, sent: [0; 17] }
+    }
+
+    fn send(&mut self, world: &mut World, mut frames: Vec<u8>) {
+        let (header, (key, nonce)) = (
+            [&[0x11], &(self.next as u32).to_le_bytes()[..]].concat(),
+            Raw::key(CHACHA, &self.secret, self.next),
+        );
+        key.seal_in_place_append_tag(nonce, Aad::from(&header), &mut frames).unwrap();
+        self.next += 1;
+        world.sim.inject(Datagram { from: self.from, to: self.to, bytes: [header, frames].concat() });
+        world.sim.run_for(ms(1));
+    }
+
+    fn write(&mut self, world: &mut World, lane: u8, body: &[u8]) {
+        let (offset, bytes) = (self.sent[usize::from(lane)], message(body));
+        self.sent[usize::from(lane)] += bytes.len() as u64;
+        self.send(world, stream(lane, offset, &bytes));
+    }
+}
+
+/// Mostly a call, a request or a reply; sometimes a relay, half a replay or no envelope at all.
+fn envelope(random: &mut Rng) -> Vec<u8> {
+    let kind = if random.u8(..20) == 0 { random.u8(3..7) } else { random.u8(..3) };
+    let mut body = [vec![1, kind], var(number(random)), vec![random.u8(..3); random.usize(1..4)]].concat();
+    if random.u8(..50) == 0 {
+        body.truncate(random.usize(1..body.len()));
+    }
+    body
+}
+
+#[test]
+fn whatever_a_server_sends_each_attempt_ends_in_one_callback() {
+    let (mut world, mut random) = (World::new(1), Rng::with_seed(1));
+    let clients = [(); 300].map(|()| {
+        let (address, config) = (stranger(1, random.u16(1..)), Client::builder().allow_unverified_server());
+        let client = world.sim.add_client(config, address, View::default()).unwrap();
+        let mut server = {
+            let to = world.sim.address(&client).unwrap();
+            Impostor::welcome(&mut world, address, to)
+        };
+        let opening = [
+            (0, [&[2][..], &[1; 8]].concat()),
+            (0, verbatim("Ordered")),
+            (1, vec![1, 4, 0]),
+            (1, vec![1, 5]),
+        ];
+        for (lane, body) in opening {
+            let len = if random.u8(..30) == 0 { random.usize(1..=body.len()) } else { body.len() };
+            server.write(&mut world, lane, &body[..len]);
+        }
+        for _ in 0..40 {
+            match random.u8(..12) {
+                0 => server.send(&mut world, frame(&mut random)),
+                1 => client.net().hold(),
+                2 | 3 => client.net().release(),
+                4 => _ = (client.net().time(), Kind::Ordered.to_server(client.net(), b"anyone there?")),
+                _ => server.write(&mut world, random.u8(1..4), &envelope(&mut random)),
+            }
+        }
+        client
+    });
+    world.sim.run_for(secs(30));
+
+    let views = clients.each_ref().map(|client| &world.sim[client].0);
+    assert!(
+        views
+            .iter()
+            .all(|view| view.connects == view.disconnects.len() && view.connects + view.failures.len() == 1)
+    );
+    assert!(views.iter().any(|view| view.disconnects == [DisconnectReason::ProtocolViolation]));
+    assert!(views.iter().any(|view| view.failures == [ConnectFailure::ProtocolViolation]));
+    let calls: usize = views.iter().map(|view| view.calls.len()).sum();
+    assert!(calls > 1000, "too little got past the parser: {calls} calls");
+}
