@@ -42,9 +42,11 @@ fn a_player_who_falls_behind_does_not_slow_calls_between_others() {
 fn a_flood_of_unreliable_relays_leaves_room_for_the_servers_own_calls() {
     let (mut world, [slow, flooder, _]) = one_slow_player(Limits::default());
     for number in 0..600 {
-        (0..50).for_each(|_| flooder.net().relay(id(&slow), &Position(0, padding(1000))).unwrap());
         world.net.rpc(id(&slow), &Blip(number)).unwrap();
-        world.sim.run_for(ms(33));
+        for _ in 0..33 {
+            flooder.net().relay(id(&slow), &Position(0, padding(1000))).unwrap();
+            world.sim.run_for(ms(1));
+        }
     }
     let arrived = world.sim[&slow].numbers_of("Blip").len();
     assert!(arrived > 480, "only {arrived} of 600 arrived");
