@@ -1,5 +1,7 @@
 //! The primitives of netcore's own wire format.
 
+use bytes::Buf;
+
 /// The peer sent bytes that the protocol does not allow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Malformed;
@@ -52,22 +54,22 @@ impl<'a> Reader<'a> {
 
     #[inline]
     pub fn u8(&mut self) -> Parsed<u8> {
-        self.array().map(u8::from_le_bytes)
+        self.0.try_get_u8().or(Err(Malformed))
     }
 
     #[inline]
     pub fn u16(&mut self) -> Parsed<u16> {
-        self.array().map(u16::from_le_bytes)
+        self.0.try_get_u16_le().or(Err(Malformed))
     }
 
     #[inline]
     pub fn u32(&mut self) -> Parsed<u32> {
-        self.array().map(u32::from_le_bytes)
+        self.0.try_get_u32_le().or(Err(Malformed))
     }
 
     #[inline]
     pub fn u64(&mut self) -> Parsed<u64> {
-        self.array().map(u64::from_le_bytes)
+        self.0.try_get_u64_le().or(Err(Malformed))
     }
 
     #[inline]

@@ -8,6 +8,7 @@ use zeroize::Zeroizing;
 use super::control::{Login, password_proof};
 use super::reasons::{ConnectFailure, VersionMismatch};
 use crate::base::rate::{AddressBuckets, household};
+use crate::link::Connection;
 use crate::{Rate, Time};
 
 /// The checks that come before the game is asked.
@@ -28,6 +29,10 @@ impl Admission {
         } else {
             self.bans.remove(&household(address));
         }
+    }
+
+    pub(super) fn is_local(&self, link: &Connection) -> bool {
+        self.local_carrier == Some(link.route().carrier.index)
     }
 
     pub fn is_banned(&self, address: IpAddr) -> bool {

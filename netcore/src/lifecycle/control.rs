@@ -2,12 +2,10 @@
 
 use std::convert::Infallible;
 
-use ring::hmac;
-
 use super::PlayerId;
 use super::reasons::{ConnectFailure, DisconnectReason, MAX_TEXT, VersionMismatch};
 use crate::base::wire::{Malformed, Parsed, Reader};
-use crate::link::put_message;
+use crate::link::{derive, put_message};
 
 const LOGIN: u8 = 1;
 const ACCEPT: u8 = 2;
@@ -46,8 +44,7 @@ impl<'a> Login<'a> {
 
 /// Shows that the password is known, on this connection to this server only.
 pub(super) fn password_proof(password: &str, transcript: &[u8; 32]) -> [u8; 32] {
-    let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, transcript), password.as_bytes());
-    tag.as_ref().try_into().expect("SHA-256 gives 32 bytes")
+    *derive(transcript, password.as_bytes())
 }
 
 pub(super) fn accept_message(player: PlayerId, data: &[u8]) -> Vec<u8> {

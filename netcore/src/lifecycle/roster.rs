@@ -129,11 +129,9 @@ impl<P: Default> Roster<P> {
         let login =
             Login::read(&message).ok().filter(|login| self.limits.check_greeting("", login.data).is_ok());
         let login = login.ok_or(ConnectFailure::BadLoginData)?;
-        let (route, transcript) = (link.route(), *transcript);
-        let (address, is_local) =
-            (route.path.remote, self.admission.local_carrier == Some(route.carrier.index));
+        let (address, is_local) = (link.route().path.remote, self.admission.is_local(link));
         if !is_local {
-            self.admission.check(now, address.ip(), &login, &transcript)?;
+            self.admission.check(now, address.ip(), &login, transcript)?;
         }
         self.check_room(is_local)?;
 
@@ -164,7 +162,7 @@ impl<P: Default> Roster<P> {
     pub fn accept(&mut self, now: Time, player: PlayerId, approval_data: &[u8]) -> Option<Slot> {
         let slot = *self.pending.get(&player)?;
         let (link, _) = self.links.get(slot)?;
-        let is_local = self.admission.local_carrier == Some(link.route().carrier.index);
+        let is_local = self.admission.is_local(link);
         let room =
             if link.ending().is_some() { Err(ConnectFailure::Cancelled) } else { self.check_room(is_local) };
         if let Err(failure) = room {
@@ -241,9 +239,7 @@ impl<P: Default> Roster<P> {
     pub fn ban(&mut self, now: Time, address: IpAddr) {
         self.admission.set_banned(address, true);
         let is_banned = |admission: &Admission, link: &Connection| {
-            let route = link.route();
-            admission.local_carrier != Some(route.carrier.index)
-                && admission.is_banned(route.path.remote.ip())
+            !admission.is_local(link) && admission.is_banned(link.route().path.remote.ip())
         };
         self.dismiss(now, is_banned, &ConnectFailure::Banned, &crate::Kick::from("banned").0);
     }

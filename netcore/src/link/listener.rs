@@ -27,7 +27,6 @@ struct Entry<T> {
     link: Connection,
     /// What the floor above keeps for it, until that releases it.
     state: Option<T>,
-    id: u64,
     /// Until the client confirms the keys, its hello may come again.
     attempt: Option<Box<Attempt>>,
     timer: Time,
@@ -314,7 +313,6 @@ impl<T> Listener<T> {
             let slot = self.entries.insert(Entry {
                 link,
                 state,
-                id,
                 attempt,
                 timer,
                 heard_in: 0,
@@ -328,7 +326,7 @@ impl<T> Listener<T> {
 
     fn remove(&mut self, slot: Slot) {
         let entry = self.entries.remove(slot);
-        self.by_id.remove(&entry.id);
+        self.by_id.remove(&entry.link.id());
         self.drops.merge(&entry.link.drops);
         if let Some(attempt) = entry.attempt {
             self.gate.forget(&attempt);

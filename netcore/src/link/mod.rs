@@ -25,6 +25,7 @@ pub(crate) use handshake::{Refusal, WIRE_VERSION};
 pub(crate) use listener::{Listener, Slot};
 pub(crate) use message::{Message, put_mark, put_message};
 pub use packets::seal::Cipher;
+pub(crate) use packets::seal::derive;
 
 use crate::Limits;
 use crate::base::time::{Time, micros};

@@ -96,6 +96,11 @@ impl RpcInfo {
         }
     }
 
+    /// Replays travel on the default lane, and only there do they keep their order with live calls.
+    pub(super) fn check_bufferable(&self) -> Result<()> {
+        if self.lane() == Lane::DEFAULT { Ok(()) } else { Err(Error::NotBufferable(self.name)) }
+    }
+
     /// Given two descriptions with one id, checks that they are of one type.
     #[inline]
     pub(super) fn check_same(&self, other: &RpcInfo) -> Result<()> {

@@ -92,9 +92,7 @@ impl Letter {
     }
 
     pub fn shrink(&mut self) {
-        if self.bytes.capacity() > 256 << 10 {
-            self.bytes = Vec::new();
-        }
+        super::shrink_scratch(&mut self.bytes);
     }
 
     #[inline]

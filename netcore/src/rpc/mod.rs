@@ -101,3 +101,12 @@ impl<R: Rpc> AnyRpc for R {
         self.encode_key(out)
     }
 }
+
+/// Gives back the memory of a reused buffer that an unusually large message has grown.
+#[inline]
+fn shrink_scratch(buffer: &mut Vec<u8>) {
+    const KEPT_CAPACITY: usize = 256 << 10;
+    if buffer.capacity() > KEPT_CAPACITY {
+        *buffer = Vec::new();
+    }
+}

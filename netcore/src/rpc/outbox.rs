@@ -6,9 +6,6 @@ use crate::codec::CodecError;
 use crate::link::{Lane, put_message};
 use crate::{Error, Limits, Result};
 
-/// After a larger message than this, its memory is given back.
-const KEPT_CAPACITY: usize = 256 << 10;
-
 /// Turns calls into messages, one at a time.
 pub(super) struct Outbox {
     pub types: OwnTypes,
@@ -93,8 +90,6 @@ impl Outbox {
 
     #[inline]
     pub fn shrink(&mut self) {
-        if self.message.capacity() > KEPT_CAPACITY {
-            self.message = Vec::new();
-        }
+        super::shrink_scratch(&mut self.message);
     }
 }

@@ -96,8 +96,8 @@ impl Session {
             return Err(Error::TooMany { what: "players in a relay: use a group", limit: MAX_RELAY_LIST });
         }
         let lane = self.outbox.write_call(Envelope::Relay, Some(&target), call)?;
-        if target.is_buffered() && lane != Lane::DEFAULT {
-            return Err(Error::NotBufferable(call.info().name));
+        if target.is_buffered() {
+            call.info().check_bufferable()?;
         }
         self.post(now, lane)
     }
@@ -260,9 +260,7 @@ impl Session {
         if lanes != 0 && letter.read(link, &mut self.types, lanes)? {
             return Ok(true);
         }
-        while link.read(Lane::UNRELIABLE.bit(), |_, _| Some(()))?.is_some() {
-            link.drops.count(DropReason::NotReady);
-        }
+        link.discard_unreliable(DropReason::NotReady)?;
         Ok(false)
     }
 

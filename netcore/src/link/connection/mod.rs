@@ -108,6 +108,10 @@ impl Connection {
         }
     }
 
+    pub(super) fn id(&self) -> u64 {
+        self.id
+    }
+
     pub fn route(&self) -> Route {
         self.route
     }
@@ -179,6 +183,15 @@ impl Connection {
         take: impl FnMut(Lane, Message<'_>) -> Option<T>,
     ) -> Parsed<Option<T>> {
         self.inbound.read(lanes, &self.settings, take)
+    }
+
+    /// Drops the unreliable messages that are waiting, and counts them.
+    #[inline]
+    pub fn discard_unreliable(&mut self, reason: DropReason) -> Parsed<()> {
+        while self.read(Lane::UNRELIABLE.bit(), |_, _| Some(()))?.is_some() {
+            self.drops.count(reason);
+        }
+        Ok(())
     }
 
     /// The lanes on which a message may be waiting.

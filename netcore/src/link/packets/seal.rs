@@ -15,7 +15,7 @@ const FIRST_EPOCH_PACKETS: u64 = 64;
 /// Half of what AES-GCM may seal under one key.
 const EPOCH_BITS: u32 = 22;
 
-pub(in crate::link) type Secret = Zeroizing<[u8; 32]>;
+pub(crate) type Secret = Zeroizing<[u8; 32]>;
 
 /// The cipher that seals a connection's packets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +52,7 @@ impl Cipher {
 }
 
 /// HMAC-SHA256 of `label` under `secret`.
-pub(in crate::link) fn derive(secret: &[u8; 32], label: &[u8]) -> Secret {
+pub(crate) fn derive(secret: &[u8; 32], label: &[u8]) -> Secret {
     let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret), label);
     Zeroizing::new(tag.as_ref().try_into().expect("SHA-256 gives 32 bytes"))
 }

@@ -145,8 +145,8 @@ impl Player {
         letter: &mut Letter,
     ) -> Parsed<Heard> {
         let [reliable_at, unreliable_at] = self.allowance.open_at(now, limits);
-        while unreliable_at > now && link.read(Lane::UNRELIABLE.bit(), |_, _| Some(()))?.is_some() {
-            link.drops.count(DropReason::RateLimited);
+        if unreliable_at > now {
+            link.discard_unreliable(DropReason::RateLimited)?;
         }
         if !letter.read(
             link,

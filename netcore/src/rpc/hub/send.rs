@@ -18,9 +18,7 @@ impl Hub {
         let lane = self.outbox.write_call(Envelope::Call(sender), None, call)?;
         let group = target.group();
         if target.is_buffered() {
-            if lane != Lane::DEFAULT {
-                return Err(Error::NotBufferable(call.info().name));
-            }
+            call.info().check_bufferable()?;
             self.buffer.add(now, group, sender, call, &self.outbox.message)?;
         }
         self.post(
