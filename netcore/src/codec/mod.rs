@@ -15,6 +15,9 @@ use crate::{Error, Limits};
 
 /// A way to turn a `T` into bytes and back. Decoded values may borrow from the bytes.
 pub trait Codec<'de, T> {
+    /// Names the format, if foreign peers speak it. A dialect carries the numbered types of its format.
+    const FORMAT: Option<&'static str> = None;
+
     /// Appends `value` to `out`.
     fn encode(value: &T, out: &mut Vec<u8>) -> Result<(), CodecError>;
 

@@ -6,6 +6,7 @@
 mod conditions;
 mod frames;
 mod memory;
+mod stream;
 mod udp;
 mod wake;
 
@@ -16,13 +17,14 @@ pub use conditions::Conditions;
 pub(crate) use conditions::Shaper;
 pub use frames::Frames;
 pub use memory::{MemoryNetwork, MemoryTransport};
+pub use stream::{StreamCommand, StreamEvent};
 pub use udp::Udp;
 pub use wake::{Registry, Waker};
 
 use crate::Time;
 
 /// Where a frame came from or goes to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Path {
     /// The peer. A transport without IP addresses makes one up for each peer.
     pub remote: SocketAddr,
@@ -71,4 +73,12 @@ pub trait Transport: Send {
     fn next_timer(&self) -> Time {
         Time::NEVER
     }
+
+    /// The oldest news of its streams, if it has any. Asked after each `receive`, `send` and `command`.
+    fn next_stream_event(&mut self) -> Option<(Path, StreamEvent)> {
+        None
+    }
+
+    /// Acts on the stream at `path`, if there is one.
+    fn command(&mut self, _now: Time, _path: Path, _command: StreamCommand) {}
 }
