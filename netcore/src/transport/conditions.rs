@@ -1,11 +1,10 @@
 use std::collections::BTreeMap;
-use std::io;
-use std::net::SocketAddr;
 use std::time::Duration;
 
-use super::{Frames, Path, Registry, Transport};
+use super::Transport;
+use super::conditioned::Conditioned;
+use crate::Time;
 use crate::base::time::micros;
-use crate::{Limits, Time};
 
 /// What IPv4 and UDP add to each frame, and so what it costs of the bandwidth.
 const HEADER_BYTES: u64 = 28;
@@ -81,8 +80,7 @@ impl Conditions {
 
     /// Puts `transport` behind these conditions.
     pub fn wrap(self, transport: Box<dyn Transport>) -> Box<dyn Transport> {
-        let (inbound, outbound) = (Shaper::new(self, 0), Shaper::new(self, 1));
-        Box::new(Conditioned { transport, inbound, outbound, due: Frames::default(), retry_at: Time::NEVER })
+        Box::new(Conditioned::new(transport, self))
     }
 }
 
@@ -134,6 +132,18 @@ impl<T: Clone> Shaper<T> {
         self.schedule(item);
     }
 
+    /// Adds an item that is never lost, overtakes nothing and is not overtaken.
+    pub fn push_in_order(&mut self, now: Time, item: T) {
+        let latest = self.in_flight.last_key_value().map_or(now, |(key, _)| key.0);
+        self.last_arrival = self.last_arrival.max(latest);
+        self.pushed += 1;
+        self.in_flight.insert((latest, self.pushed), item);
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&T) -> bool) {
+        self.in_flight.retain(|_, item| keep(item));
+    }
+
     pub fn pop(&mut self, now: Time) -> Option<T> {
         self.in_flight.first_entry().filter(|entry| entry.key().0 <= now).map(|entry| entry.remove())
     }
@@ -179,75 +189,5 @@ impl<T: Clone> Shaper<T> {
         };
         self.in_burst = self.random.f64() < chance;
         self.in_burst
-    }
-}
-
-struct Conditioned {
-    transport: Box<dyn Transport>,
-    inbound: Shaper<(Path, Vec<u8>)>,
-    outbound: Shaper<(Path, Vec<u8>)>,
-    due: Frames,
-    retry_at: Time,
-}
-
-impl Conditioned {
-    fn release_outbound(&mut self, now: Time) {
-        self.retry_at = Time::NEVER;
-        loop {
-            while !self.due.is_full()
-                && let Some((path, frame)) = self.outbound.pop(now)
-            {
-                self.due.push(path, &frame);
-            }
-            if self.due.is_empty() {
-                return;
-            }
-            match self.transport.send(now, &mut self.due) {
-                Err(error) if error.kind() != io::ErrorKind::WouldBlock => self.due.pop_front(),
-                Ok(()) if self.due.is_empty() => {}
-                _ => return self.retry_at = now.plus_micros(1000),
-            }
-        }
-    }
-}
-
-impl Transport for Conditioned {
-    fn local_addr(&self) -> SocketAddr {
-        self.transport.local_addr()
-    }
-
-    fn register(&mut self, registry: &Registry) -> io::Result<()> {
-        self.transport.register(registry)
-    }
-
-    fn receive(&mut self, now: Time, deliver: &mut dyn FnMut(Path, &mut [u8])) -> io::Result<bool> {
-        self.release_outbound(now);
-        let inbound = &mut self.inbound;
-        let more = self.transport.receive(now, &mut |path, frame| {
-            inbound.push(now, frame.len(), (path, frame.to_vec()));
-        });
-        while let Some((path, mut frame)) = inbound.pop(now) {
-            deliver(path, &mut frame);
-        }
-        more
-    }
-
-    fn send(&mut self, now: Time, frames: &mut Frames) -> io::Result<()> {
-        while let Some((path, frame)) = frames.front() {
-            self.outbound.push(now, frame.len(), (path, frame.to_vec()));
-            frames.pop_front();
-        }
-        self.release_outbound(now);
-        Ok(())
-    }
-
-    /// Larger frames would make a share of lost frames mean something else than it does for UDP.
-    fn max_frame(&self) -> Option<usize> {
-        self.transport.max_frame().map(|max_frame| max_frame.min(Limits::default().udp_payload))
-    }
-
-    fn next_timer(&self) -> Time {
-        let outbound = if self.due.is_empty() { self.outbound.next_arrival() } else { self.retry_at };
-        outbound.min(self.inbound.next_arrival()).min(self.transport.next_timer())
     }
 }

@@ -1,12 +1,16 @@
 //! Transports move frames, and do nothing else.
 //!
 //! The handshake, encryption and reliability run above every transport alike. [`Udp`] is the default,
-//! [`MemoryNetwork`] connects the parts of one process, and [`Conditions`] makes any of them worse.
+//! [`Tcp`] takes any [`Framing`], [`MemoryNetwork`] connects the parts of one process, and
+//! [`Conditions`] makes any of them worse.
 
+mod conditioned;
 mod conditions;
 mod frames;
+mod framing;
 mod memory;
 mod stream;
+mod tcp;
 mod udp;
 mod wake;
 
@@ -16,8 +20,10 @@ use std::net::{IpAddr, SocketAddr};
 pub use conditions::Conditions;
 pub(crate) use conditions::Shaper;
 pub use frames::Frames;
+pub use framing::{BadFrame, CommandFrames, Cut, FixedPacks, Framing, LengthPrefix};
 pub use memory::{MemoryNetwork, MemoryTransport};
 pub use stream::{StreamCommand, StreamEvent};
+pub use tcp::Tcp;
 pub use udp::Udp;
 pub use wake::{Registry, Waker};
 
