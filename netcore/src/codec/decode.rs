@@ -3,35 +3,27 @@ use bincode::de::{BorrowDecode, DecoderImpl};
 use bincode::error::DecodeError;
 use serde::de::{self, Deserialize, DeserializeSeed, IntoDeserializer, Visitor};
 
+use super::budget::Budget;
+use super::packed::{self, TAIL};
 use super::{CodecError, Input};
 
 type Decoded<T> = Result<T, CodecError>;
 
-/// Elements allowed beyond one for each byte, since some types take no bytes.
-const SPARE_ELEMENTS: usize = 4096;
-/// Collections and boxes may fill this much memory, and so much more for each byte of input.
-const SPARE_MEMORY: usize = 16 << 20;
-const MEMORY_PER_BYTE: usize = 64;
-
 #[inline]
 #[doc(hidden)]
 pub fn decode<'de, T: Deserialize<'de>>(input: Input<'de>) -> Decoded<T> {
-    let len = input.bytes.len();
-    let mut decoder = Decoder {
-        rest: Rest(input.bytes),
-        sender_fields: input.sender_fields,
-        sender_has_more: false,
-        room: size_of::<T>(),
-        depth: input.max_depth,
-        elements: len + SPARE_ELEMENTS,
-        memory: len.saturating_mul(MEMORY_PER_BYTE).saturating_add(SPARE_MEMORY),
-    };
+    let mut decoder = Decoder::<false>::new::<T>(input);
     let value = T::deserialize(&mut decoder)?;
     if decoder.rest.0.is_empty() || decoder.sender_has_more {
         Ok(value)
     } else {
         Err(CodecError::new("bytes are left over: the sender's type differs from ours"))
     }
+}
+
+#[inline]
+pub(super) fn decode_packed<'de, T: Deserialize<'de>>(input: Input<'de>) -> Decoded<T> {
+    T::deserialize(&mut Decoder::<true>::new::<T>(input))
 }
 
 impl de::Error for CodecError {
@@ -69,17 +61,13 @@ impl<'de> BorrowReader<'de> for Rest<'de> {
     }
 }
 
-/// `depth`, `elements` and `memory` are budgets that count down.
-struct Decoder<'de> {
+/// Reads bincode's standard format or, when `PACKED`, that of [`Packed`](super::Packed).
+struct Decoder<'de, const PACKED: bool> {
     rest: Rest<'de>,
     /// Applies to the outermost value only.
     sender_fields: Option<usize>,
     sender_has_more: bool,
-    /// The size of the place that the next value goes in. A larger value is in a box.
-    room: usize,
-    depth: usize,
-    elements: usize,
-    memory: usize,
+    budget: Budget,
 }
 
 #[cold]
@@ -90,50 +78,64 @@ fn describe(error: DecodeError) -> CodecError {
     }
 }
 
-#[inline]
-fn spend(budget: &mut usize, amount: usize, complaint: &str) -> Decoded<()> {
-    *budget = budget.checked_sub(amount).ok_or_else(|| CodecError::new(complaint))?;
-    Ok(())
-}
+impl<'de, const PACKED: bool> Decoder<'de, PACKED> {
+    #[inline]
+    fn new<T>(input: Input<'de>) -> Self {
+        let budget = Budget::new::<T>(&input);
+        Self { rest: Rest(input.bytes), sender_fields: input.sender_fields, sender_has_more: false, budget }
+    }
 
-impl<'de> Decoder<'de> {
     #[inline]
     fn get<T: BorrowDecode<'de, ()>>(&mut self) -> Decoded<T> {
-        let mut bincode = DecoderImpl::new(Rest(self.rest.0), bincode::config::standard(), ());
+        if PACKED { self.get_as(packed::NUMBERS) } else { self.get_as(bincode::config::standard()) }
+    }
+
+    #[inline]
+    fn get_as<T: BorrowDecode<'de, ()>>(&mut self, config: impl bincode::config::Config) -> Decoded<T> {
+        let mut bincode = DecoderImpl::new(Rest(self.rest.0), config, ());
         let value = T::borrow_decode(&mut bincode).map_err(describe)?;
         self.rest.0 = bincode::de::Decoder::reader(&mut bincode).0;
         Ok(value)
     }
 
     #[inline]
+    fn flag(&mut self) -> Decoded<bool> {
+        if PACKED { self.get().map(|byte: u8| byte != 0) } else { self.get() }
+    }
+
+    #[inline]
+    fn float<T: BorrowDecode<'de, ()> + Into<f64> + Copy>(&mut self) -> Decoded<T> {
+        if PACKED { self.get().and_then(packed::finite) } else { self.get() }
+    }
+
+    #[inline]
+    fn count(&mut self) -> Decoded<usize> {
+        if PACKED { self.get().map(|count: u32| count as usize) } else { self.get() }
+    }
+
+    #[inline]
+    fn bytes(&mut self) -> Decoded<&'de [u8]> {
+        let len = self.count()?;
+        self.rest.take_bytes(len).map_err(describe)
+    }
+
+    #[inline]
+    fn text(&mut self) -> Decoded<&'de str> {
+        if PACKED { str::from_utf8(self.bytes()?).map_err(CodecError::new) } else { self.get() }
+    }
+
+    #[inline]
     fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Decoded<T>) -> Decoded<T> {
         self.sender_fields = None;
-        spend(&mut self.depth, 1, "the value nests deeper than Limits::decode_depth")?;
-        self.place::<T>()?;
+        self.budget.enter::<T>()?;
         let value = read(self);
-        self.depth += 1;
+        self.budget.leave();
         value
-    }
-
-    /// Counts the memory of a `T` that is about to be read, unless what holds it already has.
-    #[inline]
-    fn place<T>(&mut self) -> Decoded<()> {
-        let boxed = size_of::<T>() > std::mem::replace(&mut self.room, size_of::<T>());
-        if boxed { self.allocate::<T>() } else { Ok(()) }
-    }
-
-    #[inline]
-    fn allocate<T>(&mut self) -> Decoded<()> {
-        // Smaller values are already bounded by their count.
-        if size_of::<T>() <= MEMORY_PER_BYTE / 4 {
-            return Ok(());
-        }
-        spend(&mut self.memory, size_of::<T>(), "the value would fill too much memory")
     }
 
     #[inline]
     fn fill<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Decoded<T::Value> {
-        self.room = size_of::<T::Value>();
+        self.budget.expect::<T::Value>();
         seed.deserialize(self)
     }
 
@@ -143,7 +145,7 @@ impl<'de> Decoder<'de> {
     fn fields<V: Visitor<'de>>(&mut self, at_most: usize, visitor: V) -> Decoded<V::Value> {
         let theirs = self.sender_fields;
         self.nested(|decoder| {
-            let mut fields = Items::<false> { decoder, left: theirs.unwrap_or(at_most) };
+            let mut fields = Items::<false, PACKED> { decoder, left: theirs.unwrap_or(at_most) };
             let value = visitor.visit_seq(&mut fields);
             fields.decoder.sender_has_more |= theirs.is_some() && fields.left > 0;
             value
@@ -151,36 +153,36 @@ impl<'de> Decoder<'de> {
     }
 
     #[inline]
-    fn collection(&mut self) -> Decoded<Items<'_, 'de, true>> {
-        let left = self.get()?;
-        spend(&mut self.elements, left, "a count is larger than the data")?;
+    fn collection(&mut self) -> Decoded<Items<'_, 'de, true, PACKED>> {
+        let left = self.count()?;
+        self.budget.count(left)?;
         Ok(Items { decoder: self, left })
     }
 }
 
 macro_rules! primitives {
-    ($($method:ident => $visit:ident)*) => {$(
+    ($($read:ident: $($method:ident => $visit:ident)*;)*) => {$($(
         #[inline]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
-            visitor.$visit(self.get()?)
+            visitor.$visit(self.$read()?)
         }
-    )*};
+    )*)*};
 }
 
-impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
+impl<'de, const PACKED: bool> de::Deserializer<'de> for &mut Decoder<'de, PACKED> {
     type Error = CodecError;
 
     // Owned strings and bytes are read as borrowed ones, so nothing is allocated on a claimed length.
     primitives! {
-        deserialize_bool => visit_bool deserialize_char => visit_char
-        deserialize_f32 => visit_f32 deserialize_f64 => visit_f64
+        get: deserialize_char => visit_char deserialize_identifier => visit_u32
         deserialize_u8 => visit_u8 deserialize_u16 => visit_u16 deserialize_u32 => visit_u32
         deserialize_u64 => visit_u64 deserialize_u128 => visit_u128
         deserialize_i8 => visit_i8 deserialize_i16 => visit_i16 deserialize_i32 => visit_i32
-        deserialize_i64 => visit_i64 deserialize_i128 => visit_i128
-        deserialize_str => visit_borrowed_str deserialize_string => visit_borrowed_str
-        deserialize_bytes => visit_borrowed_bytes deserialize_byte_buf => visit_borrowed_bytes
-        deserialize_identifier => visit_u32
+        deserialize_i64 => visit_i64 deserialize_i128 => visit_i128;
+        flag: deserialize_bool => visit_bool;
+        float: deserialize_f32 => visit_f32 deserialize_f64 => visit_f64;
+        text: deserialize_str => visit_borrowed_str deserialize_string => visit_borrowed_str;
+        bytes: deserialize_bytes => visit_borrowed_bytes deserialize_byte_buf => visit_borrowed_bytes;
     }
 
     fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Decoded<V::Value> {
@@ -193,8 +195,8 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
 
     #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Decoded<V::Value> {
-        self.place::<V::Value>()?;
-        if self.get()? { self.nested(|inner| visitor.visit_some(inner)) } else { visitor.visit_none() }
+        self.budget.place::<V::Value>()?;
+        if self.flag()? { self.nested(|inner| visitor.visit_some(inner)) } else { visitor.visit_none() }
     }
 
     #[inline]
@@ -209,7 +211,14 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
     }
 
     #[inline]
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Decoded<V::Value> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Decoded<V::Value> {
+        if PACKED && name == TAIL {
+            return visitor.visit_borrowed_bytes(std::mem::take(&mut self.rest.0));
+        }
         if self.sender_fields == Some(0) {
             return self.fields(1, visitor);
         }
@@ -229,7 +238,7 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
 
     #[inline]
     fn deserialize_tuple<V: Visitor<'de>>(self, left: usize, visitor: V) -> Decoded<V::Value> {
-        self.nested(|decoder| visitor.visit_seq(Items::<false> { decoder, left }))
+        self.nested(|decoder| visitor.visit_seq(Items::<false, PACKED> { decoder, left }))
     }
 
     #[inline]
@@ -269,22 +278,22 @@ impl<'de> de::Deserializer<'de> for &mut Decoder<'de> {
 }
 
 /// The fields of a struct or tuple or, when `ON_HEAP`, the elements of a collection.
-struct Items<'a, 'de, const ON_HEAP: bool> {
-    decoder: &'a mut Decoder<'de>,
+struct Items<'a, 'de, const ON_HEAP: bool, const PACKED: bool> {
+    decoder: &'a mut Decoder<'de, PACKED>,
     left: usize,
 }
 
-impl<'de, const ON_HEAP: bool> Items<'_, 'de, ON_HEAP> {
+impl<'de, const ON_HEAP: bool, const PACKED: bool> Items<'_, 'de, ON_HEAP, PACKED> {
     #[inline]
     fn read<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Decoded<T::Value> {
         if ON_HEAP {
-            self.decoder.allocate::<T::Value>()?;
+            self.decoder.budget.allocate::<T::Value>()?;
         }
         self.decoder.fill(seed)
     }
 }
 
-impl<'de, const ON_HEAP: bool> de::SeqAccess<'de> for Items<'_, 'de, ON_HEAP> {
+impl<'de, const ON_HEAP: bool, const PACKED: bool> de::SeqAccess<'de> for Items<'_, 'de, ON_HEAP, PACKED> {
     type Error = CodecError;
 
     #[inline]
@@ -300,7 +309,7 @@ impl<'de, const ON_HEAP: bool> de::SeqAccess<'de> for Items<'_, 'de, ON_HEAP> {
     }
 }
 
-impl<'de> de::MapAccess<'de> for Items<'_, 'de, true> {
+impl<'de, const PACKED: bool> de::MapAccess<'de> for Items<'_, 'de, true, PACKED> {
     type Error = CodecError;
 
     fn next_key_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Decoded<Option<T::Value>> {
@@ -316,7 +325,7 @@ impl<'de> de::MapAccess<'de> for Items<'_, 'de, true> {
     }
 }
 
-impl<'de> de::EnumAccess<'de> for &mut Decoder<'de> {
+impl<'de, const PACKED: bool> de::EnumAccess<'de> for &mut Decoder<'de, PACKED> {
     type Error = CodecError;
     type Variant = Self;
 
@@ -327,7 +336,7 @@ impl<'de> de::EnumAccess<'de> for &mut Decoder<'de> {
     }
 }
 
-impl<'de> de::VariantAccess<'de> for &mut Decoder<'de> {
+impl<'de, const PACKED: bool> de::VariantAccess<'de> for &mut Decoder<'de, PACKED> {
     type Error = CodecError;
 
     fn unit_variant(self) -> Decoded<()> {
@@ -339,7 +348,7 @@ impl<'de> de::VariantAccess<'de> for &mut Decoder<'de> {
     }
 
     fn tuple_variant<V: Visitor<'de>>(self, left: usize, visitor: V) -> Decoded<V::Value> {
-        visitor.visit_seq(Items::<false> { decoder: self, left })
+        visitor.visit_seq(Items::<false, PACKED> { decoder: self, left })
     }
 
     fn struct_variant<V: Visitor<'de>>(

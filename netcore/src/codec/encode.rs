@@ -2,7 +2,7 @@ use bincode::enc::write::Writer;
 use bincode::error::EncodeError;
 use serde::ser::{self, Serialize};
 
-use super::CodecError;
+use super::{CodecError, packed};
 
 type Done = Result<(), CodecError>;
 
@@ -12,9 +12,14 @@ pub(super) fn encode<T: Serialize + ?Sized>(
     value: &T,
     out: &mut Vec<u8>,
 ) -> Result<Option<usize>, CodecError> {
-    let mut encoder = Encoder { out, outermost: true, fields: None };
+    let mut encoder = Encoder::<_, false> { out, outermost: true, fields: None };
     value.serialize(&mut encoder)?;
     Ok(encoder.fields)
+}
+
+#[inline]
+pub(super) fn encode_packed<T: Serialize>(value: &T, out: &mut Vec<u8>) -> Done {
+    value.serialize(&mut Encoder::<_, true> { out, outermost: false, fields: None })
 }
 
 impl ser::Error for CodecError {
@@ -23,7 +28,8 @@ impl ser::Error for CodecError {
     }
 }
 
-struct Encoder<'a, O> {
+/// Writes bincode's standard format or, when `PACKED`, that of [`Packed`](super::Packed).
+struct Encoder<'a, O, const PACKED: bool> {
     out: &'a mut O,
     /// No compound value has begun yet.
     outermost: bool,
@@ -70,11 +76,25 @@ impl<O: Output> Writer for Append<'_, O> {
     }
 }
 
-impl<O: Output> Encoder<'_, O> {
+impl<O: Output, const PACKED: bool> Encoder<'_, O, PACKED> {
     #[inline]
     fn put(&mut self, value: impl bincode::Encode) -> Done {
-        bincode::encode_into_writer(value, Append(self.out), bincode::config::standard())
-            .map_err(CodecError::new)
+        let written = match PACKED {
+            true => bincode::encode_into_writer(value, Append(self.out), packed::NUMBERS),
+            false => bincode::encode_into_writer(value, Append(self.out), bincode::config::standard()),
+        };
+        written.map_err(CodecError::new)
+    }
+
+    #[inline]
+    fn float(&mut self, value: impl bincode::Encode + Into<f64> + Copy) -> Done {
+        self.put(if PACKED { packed::finite(value)? } else { value })
+    }
+
+    #[inline]
+    fn bytes(&mut self, bytes: impl AsRef<[u8]>) -> Done {
+        self.begin_counted(Some(bytes.as_ref().len()))?.out.append(bytes.as_ref());
+        Ok(())
     }
 
     /// Begins a compound value after its tag or length, if it has one.
@@ -88,6 +108,7 @@ impl<O: Output> Encoder<'_, O> {
     #[inline]
     fn begin_counted(&mut self, len: Option<usize>) -> Result<&mut Self, CodecError> {
         match len.ok_or_else(|| CodecError::new("the length must be known: avoid #[serde(flatten)]"))? {
+            len if PACKED => self.begin(u32::try_from(len).map_err(CodecError::new)?),
             // The same byte, without a call into bincode's general integer encoder.
             short @ ..=250 => self.begin(short as u8),
             len => self.begin(len),
@@ -96,15 +117,15 @@ impl<O: Output> Encoder<'_, O> {
 }
 
 macro_rules! primitives {
-    ($($method:ident($type:ty))*) => {$(
+    ($($write:ident: $($method:ident($type:ty))*;)*) => {$($(
         #[inline]
         fn $method(self, value: $type) -> Done {
-            self.put(value)
+            self.$write(value)
         }
-    )*};
+    )*)*};
 }
 
-impl<O: Output> ser::Serializer for &mut Encoder<'_, O> {
+impl<O: Output, const PACKED: bool> ser::Serializer for &mut Encoder<'_, O, PACKED> {
     type Ok = ();
     type Error = CodecError;
     type SerializeSeq = Self;
@@ -116,10 +137,11 @@ impl<O: Output> ser::Serializer for &mut Encoder<'_, O> {
     type SerializeStructVariant = Self;
 
     primitives! {
-        serialize_bool(bool) serialize_char(char) serialize_f32(f32) serialize_f64(f64)
+        put: serialize_bool(bool) serialize_char(char)
         serialize_u8(u8) serialize_u16(u16) serialize_u32(u32) serialize_u64(u64) serialize_u128(u128)
-        serialize_i8(i8) serialize_i16(i16) serialize_i32(i32) serialize_i64(i64) serialize_i128(i128)
-        serialize_str(&str) serialize_bytes(&[u8])
+        serialize_i8(i8) serialize_i16(i16) serialize_i32(i32) serialize_i64(i64) serialize_i128(i128);
+        float: serialize_f32(f32) serialize_f64(f64);
+        bytes: serialize_str(&str) serialize_bytes(&[u8]);
     }
 
     #[inline]
@@ -176,7 +198,7 @@ impl<O: Output> ser::Serializer for &mut Encoder<'_, O> {
         }
         self.out.append_each(items.map(|item| {
             let mut byte = 0u8;
-            item.serialize(&mut Encoder { out: &mut byte, outermost: false, fields: None })
+            item.serialize(&mut Encoder::<_, PACKED> { out: &mut byte, outermost: false, fields: None })
                 .map_or(0, |()| byte)
         }));
         Ok(())
@@ -235,7 +257,7 @@ impl<O: Output> ser::Serializer for &mut Encoder<'_, O> {
 
 macro_rules! compounds {
     ($($trait:ident { $($method:ident($($key:ty)?))* $(; $extra:item)? })*) => {$(
-        impl<O: Output> ser::$trait for &mut Encoder<'_, O> {
+        impl<O: Output, const PACKED: bool> ser::$trait for &mut Encoder<'_, O, PACKED> {
             type Ok = ();
             type Error = CodecError;
 
@@ -265,6 +287,6 @@ compounds! {
 }
 
 /// Fields are known by position, so leaving one out would shift the rest.
-fn skipped(field: &str) -> Done {
+pub(super) fn skipped(field: &str) -> Done {
     Err(CodecError::new(format_args!("remove skip_serializing_if from `{field}`: every field must be sent")))
 }

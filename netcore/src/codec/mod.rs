@@ -3,12 +3,23 @@
 //! Games rarely need this module: `#[derive(Rpc)]` uses [`Bincode`] unless `#[rpc(codec = ...)]`
 //! names another [`Codec`].
 
+mod budget;
 mod decode;
 mod encode;
+#[cfg(feature = "msgpack")]
+mod msgpack;
+mod packed;
+#[cfg(feature = "protobuf")]
+mod protobuf;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::decode::decode;
+#[cfg(feature = "msgpack")]
+pub use self::msgpack::{Flag, MsgPack, Number};
+pub use self::packed::{Packed, Tail};
+#[cfg(feature = "protobuf")]
+pub use self::protobuf::Protobuf;
 pub use crate::base::error::CodecError;
 use crate::base::error::Limit;
 use crate::{Error, Limits};

@@ -1,0 +1,89 @@
+//! The command stream of a message server. `examples/message-server.proto` declares the same messages.
+
+use netcore::Rpc;
+use netcore::codec::Protobuf;
+use prost::{Enumeration, Message};
+
+/// Binds a user name to the connection.
+#[derive(Rpc, Message, Clone, PartialEq, Eq)]
+#[rpc(id = 100, codec = Protobuf)]
+pub struct LoginReq {
+    /// The account's name.
+    #[prost(string, tag = "1")]
+    pub username: String,
+    /// Its password.
+    #[prost(string, tag = "2")]
+    pub password: String,
+}
+
+/// Answers a [`LoginReq`].
+#[derive(Rpc, Message, Clone, PartialEq, Eq)]
+#[rpc(id = 100, codec = Protobuf)]
+pub struct LoginRsp {
+    /// A [`LoginResult`].
+    #[prost(enumeration = "LoginResult", tag = "1")]
+    pub result: i32,
+    /// The account's number.
+    #[prost(int32, tag = "2")]
+    pub userid: i32,
+    /// The account's name.
+    #[prost(string, tag = "3")]
+    pub username: String,
+    /// The player's gold, as existing clients spell it.
+    #[prost(int32, tag = "4")]
+    pub glod: i32,
+}
+
+/// How a login went.
+#[derive(Enumeration, Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(i32)]
+pub enum LoginResult {
+    /// Logged in.
+    Success = 0,
+    /// The name or the password is wrong.
+    WrongNameOrPassword = 1,
+    /// The account is in use on another connection.
+    LoggedInElsewhere = 2,
+}
+
+/// A direct message from one user to another.
+#[derive(Rpc, Message, Clone, PartialEq, Eq)]
+#[rpc(id = 101, codec = Protobuf)]
+pub struct Text {
+    /// To the server, the sender's own number for it. From the server, the number to acknowledge.
+    #[prost(int32, tag = "1")]
+    pub message_id: i32,
+    /// Set by the server.
+    #[prost(string, tag = "2")]
+    pub from_user: String,
+    /// The recipient.
+    #[prost(string, tag = "3")]
+    pub to_user: String,
+    /// What is said.
+    #[prost(string, tag = "4")]
+    pub content: String,
+}
+
+/// A message from the back end.
+#[derive(Rpc, Message, Clone, PartialEq, Eq)]
+#[rpc(id = 102, codec = Protobuf)]
+pub struct Push {
+    /// The number to acknowledge, or 0 for a message to a room.
+    #[prost(int32, tag = "1")]
+    pub message_id: i32,
+    /// The recipient, or empty for a message to a room.
+    #[prost(string, tag = "2")]
+    pub to_user: String,
+    /// Usually JSON.
+    #[prost(string, tag = "3")]
+    pub content: String,
+}
+
+/// From the server, says that a [`Text`] is stored. From a client, that a message has arrived.
+#[derive(Rpc, Message, Clone, PartialEq, Eq)]
+#[rpc(id = 103, codec = Protobuf)]
+pub struct Ack {
+    /// The number in that message.
+    #[prost(int32, tag = "1")]
+    pub message_id: i32,
+}
