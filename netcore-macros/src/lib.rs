@@ -17,7 +17,8 @@ use proc_macro::TokenStream;
 /// | `reply = Type` | makes it a request |
 /// | `keep_last = 50` | how many of its calls each buffer keeps |
 /// | `key`, on a field | a buffered call replaces the one with the same key |
-/// | `codec = Type` | a `netcore::codec::Codec` in place of bincode |
+/// | `codec = Type` | a `netcore::codec::Codec` in place of bincode; with `id`, a dialect of that codec carries it |
+/// | `secure` | never sent to, or taken from, a peer that speaks a plaintext dialect |
 #[proc_macro_derive(Rpc, attributes(rpc))]
 pub fn derive_rpc(input: TokenStream) -> TokenStream {
     syn::parse(input).map_or_else(syn::Error::into_compile_error, derive::expand).into()

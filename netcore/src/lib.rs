@@ -33,6 +33,7 @@
 //! | run a listen server | [`ServerConfig::host`] |
 //! | test a game without sockets | [`sim::Simulator`] |
 //! | try a bad network | [`Conditions`] |
+//! | serve or join clients of another protocol | [`dialect::Dialect`] |
 //! | carry the protocol over something else | [`transport::Transport`] |
 
 // From the top floor down: each uses only those after it.
@@ -43,6 +44,8 @@ mod host;
 mod server;
 
 mod driver;
+
+pub mod dialect;
 
 pub mod rpc;
 

@@ -100,23 +100,27 @@ fn info(input: &DeriveInput, options: &Options, keyed: bool) -> TokenStream {
         .as_ref()
         .map(shape::type_text)
         .map_or(quote!(0), |text| quote!(::netcore::rpc::RpcInfo::hash(#text)));
-    let id = options.id.iter();
+    let format = options.codec.as_ref().map_or(
+        quote!(::core::option::Option::None),
+        |codec| quote!(<#codec as ::netcore::codec::Codec<'_, Self>>::FORMAT),
+    );
+    let (numbered, secure) = (options.id.as_ref().map(|id| quote!(.numbered(#id, #format))), options.secure);
     let delivery = options.delivery.iter();
     let channel = options.channel.iter();
     let keep_last = options.keep_last.iter();
     quote! {
         ::netcore::rpc::RpcInfo {
-            #(id: #id,)*
             #(delivery: ::netcore::rpc::Delivery::#delivery,)*
             #(channel: #channel,)*
             #(keep_last: ::core::option::Option::Some(#keep_last),)*
             keyed: #keyed,
+            secure: #secure,
             ..::netcore::rpc::RpcInfo::new(
                 ::core::concat!(::core::module_path!(), "::", #type_name),
                 #name,
                 const { &[#(::netcore::rpc::RpcInfo::hash(#fields)),*] },
                 #reply,
-            )
+            )#numbered
         }
     }
 }

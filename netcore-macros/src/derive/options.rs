@@ -2,7 +2,7 @@ use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{Attribute, Error, Ident, LitInt, LitStr, Result, Type};
 
-const KNOWN: &str = "unordered, unreliable, sequenced, channel, name, id, reply, keep_last and codec";
+const KNOWN: &str = "unordered, unreliable, sequenced, channel, name, id, reply, keep_last, codec and secure";
 
 /// What `#[rpc(...)]` on a type says.
 #[derive(Default)]
@@ -15,6 +15,7 @@ pub struct Options {
     pub reply: Option<Type>,
     pub keep_last: Option<LitInt>,
     pub codec: Option<Type>,
+    pub secure: bool,
 }
 
 fn set<T>(option: &mut Option<T>, value: T, span: Span, what: &str) -> Result<()> {
@@ -40,6 +41,10 @@ impl Options {
                     "reply" => set(&mut self.reply, meta.value()?.parse()?, span, &word),
                     "keep_last" => set(&mut self.keep_last, meta.value()?.parse()?, span, &word),
                     "codec" => set(&mut self.codec, meta.value()?.parse()?, span, &word),
+                    "secure" => {
+                        self.secure = true;
+                        Ok(())
+                    }
                     "key" => Err(meta.error("put #[rpc(key)] on the field that is the key")),
                     _ => Err(meta.error(format!("unknown option; there are {KNOWN}"))),
                 }

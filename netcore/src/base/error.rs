@@ -85,6 +85,17 @@ pub enum Error {
     /// A request was made to a player who has left.
     #[error("the player has left, so a request to it could have no outcome")]
     PlayerLeft,
+    /// The peer's dialect has no way to carry this.
+    #[error("{what} cannot go to this peer: {problem}")]
+    NotCarried {
+        /// The RPC's name, or the kind of data.
+        what: &'static str,
+        /// Why not.
+        problem: &'static str,
+    },
+    /// A [`Dialect`](crate::dialect::Dialect) cannot work with the rest of the configuration.
+    #[error("cannot use the dialect: {0}")]
+    Dialect(&'static str),
     /// The system refused a thread, a poll or random numbers.
     #[error("system error: {0}")]
     Io(#[from] io::Error),

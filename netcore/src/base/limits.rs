@@ -64,6 +64,8 @@ pub struct Limits {
     pub keep_alive: Duration,
     /// How long a silent peer is kept.
     pub idle_timeout: Duration,
+    /// How long a dialect's client that has not logged in may be silent.
+    pub guest_timeout: Duration,
     /// How long connections are kept alive while the game does not poll. Zero starts no keeper thread.
     pub max_stall: Duration,
     /// How long a close waits for its data to arrive: up to five times this on a slow path.
@@ -97,6 +99,7 @@ impl Default for Limits {
             request_timeout: seconds(30),
             keep_alive: seconds(1),
             idle_timeout: seconds(20),
+            guest_timeout: seconds(300),
             max_stall: seconds(120),
             linger: seconds(2),
         }

@@ -95,3 +95,11 @@ pub(crate) fn household(address: IpAddr) -> IpAddr {
         v4 => v4,
     }
 }
+
+/// Whether an address is on this machine or its private network.
+pub(crate) fn is_private(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(ip) => ip.is_loopback() || ip.is_private() || ip.is_link_local(),
+        IpAddr::V6(ip) => ip.is_loopback() || ip.is_unique_local() || ip.is_unicast_link_local(),
+    }
+}

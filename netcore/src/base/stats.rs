@@ -57,10 +57,12 @@ pub enum DropReason {
     Unauthorised,
     /// A packet that the transport could not send.
     SendFailed,
+    /// A broadcast or buffered call that a player's dialect cannot carry.
+    NotCarried,
 }
 
 impl DropReason {
-    const ALL: [DropReason; 14] = [
+    const ALL: [DropReason; 15] = [
         Self::Malformed,
         Self::UnknownConnection,
         Self::Forged,
@@ -75,6 +77,7 @@ impl DropReason {
         Self::BadArguments,
         Self::Unauthorised,
         Self::SendFailed,
+        Self::NotCarried,
     ];
 }
 

@@ -3,7 +3,7 @@ use std::fmt;
 use serde::Deserialize;
 
 use super::{BufferedRpc, ClientConfig, ClientNet};
-use crate::rpc::{Call, RpcError};
+use crate::rpc::{Call, Decode, GuestMessage, RpcError, read_tagged};
 use crate::{ConnectFailure, DisconnectReason, GroupId, Result, Role, Security, codec};
 
 /// What a game's client does. Every method has a default.
@@ -15,6 +15,9 @@ pub trait ClientCallbacks {
     /// Runs at the start of each attempt, before its first packet. Changes to `config` take effect.
     fn on_pre_start_network(&mut self, role: Role, config: &mut ClientConfig) {}
 
+    /// A dialect's server says something before it has answered the login, such as its greeting.
+    fn on_guest_message(&mut self, net: &ClientNet, message: GuestMessage<'_>) {}
+
     /// The server has approved this client.
     fn on_connected_to_server(&mut self, net: &ClientNet, approval: ApprovalData<'_>) {}
 
@@ -23,7 +26,7 @@ pub trait ClientCallbacks {
         log::warn!("cannot connect: {reason}");
     }
 
-    /// The connection is encrypted, as it has been since before the login.
+    /// The connection is encrypted, as it has been since before the login. Never for a dialect.
     fn on_security_initialized(&mut self, net: &ClientNet, security: Security) {}
 
     /// Shows a whole buffer, even an empty one, before any of it runs: the server's on joining, and a
@@ -67,6 +70,11 @@ impl<'a> ApprovalData<'a> {
     /// Whether the server approved without any data.
     pub fn is_empty(&self) -> bool {
         self.bytes.is_empty()
+    }
+
+    /// The message that the server gave to `approve_with_message`, or a dialect's answer, if it is an `R`.
+    pub fn message<R: Decode<'a>>(&self) -> Option<R> {
+        read_tagged(self.bytes, self.max_depth)
     }
 
     /// The data, as the type that the server gave to `approve_with`.

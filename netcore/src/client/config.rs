@@ -7,9 +7,11 @@ use zeroize::Zeroizing;
 
 use super::{Client, ClientCallbacks};
 use crate::codec::{self, CodecError};
+use crate::dialect::Dialect;
 use crate::driver::{Binder, Runtime};
+use crate::rpc::tagged;
 use crate::transport::{Transport, Waker};
-use crate::{Conditions, Limits, PublicKey, Result, Role};
+use crate::{Conditions, Limits, PublicKey, Result, Role, Rpc};
 
 pub(super) type Resolver = Arc<dyn Fn(&str, u16) -> io::Result<Vec<SocketAddr>> + Send + Sync>;
 
@@ -31,6 +33,7 @@ pub struct ClientConfig {
     pub limits: Limits,
     /// A simulated bad network between this client and its server.
     pub conditions: Option<Conditions>,
+    pub(super) dialect: Option<Dialect>,
     pub(super) address: String,
     pub(super) login: Result<Zeroizing<Vec<u8>>, CodecError>,
     pub(super) resolver: Option<Resolver>,
@@ -46,6 +49,7 @@ impl Default for ClientConfig {
             allow_unverified_server: false,
             limits: Limits::default(),
             conditions: None,
+            dialect: None,
             address: String::new(),
             login: Ok(Zeroizing::default()),
             resolver: None,
@@ -65,6 +69,23 @@ impl ClientConfig {
     pub fn set_login(&mut self, data: &(impl Serialize + ?Sized)) {
         let mut bytes = Zeroizing::default();
         self.login = codec::encode_value(data, &mut bytes).map(|()| bytes);
+    }
+
+    /// Logs in with a message, as a dialect must. The server reads it with `Approval::message`.
+    pub fn login_message(mut self, message: &impl Rpc) -> Self {
+        self.set_login_message(message);
+        self
+    }
+
+    /// As [`Self::login_message`], for `on_pre_start_network`.
+    pub fn set_login_message(&mut self, message: &impl Rpc) {
+        self.login = tagged(message).map(Zeroizing::new);
+    }
+
+    /// Speaks another protocol, in plaintext. Outside the local network that needs
+    /// [`Self::allow_unverified_server`].
+    pub fn dialect(self, dialect: Dialect) -> Self {
+        Self { dialect: Some(dialect), ..self }
     }
 
     /// In `on_pre_start_network`, the `host:port` that the attempt is for: the place to choose its
@@ -113,7 +134,7 @@ impl ClientConfig {
         Self { resolver: Some(Arc::new(resolver)), ..self }
     }
 
-    /// Uses the transport that `open` makes for the server's address, in place of UDP.
+    /// Uses the transport that `open` makes for the server's address, in place of UDP or TCP.
     /// Each attempt opens its own.
     pub fn transport<T: Transport + 'static>(
         self,
@@ -122,7 +143,8 @@ impl ClientConfig {
         Self { connector: Some(Arc::new(move |server| Ok(Box::new(open(server)?)))), ..self }
     }
 
-    /// Starts connecting to `host:port` or `host:port#key`, and returns at once.
+    /// Starts connecting to `host:port` or `host:port#key`, and returns at once. It is UDP unless it
+    /// starts with `tcp://`. Of several addresses between commas, each is tried a second after the last.
     ///
     /// An error here is the game's mistake. How the attempt ends comes as a callback, from `poll`.
     pub fn connect(

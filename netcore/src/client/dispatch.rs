@@ -5,7 +5,7 @@ use super::{ApprovalData, BufferedRpc, Client, ClientCallbacks, ClientNet};
 use crate::Role;
 use crate::driver::Complaints;
 use crate::lifecycle::Milestone;
-use crate::rpc::{Call, Letter, SessionEvent, Verdict};
+use crate::rpc::{Call, GuestMessage, Letter, SessionEvent, Verdict};
 
 /// Calls handled in one poll. Without a bound, a slow game could be kept in it for good by what the
 /// keeper goes on receiving.
@@ -49,12 +49,18 @@ impl Client {
         match milestone {
             Milestone::Connected { approval_data, security } => {
                 self.net.0.change_quickly(|sessions, _| {
-                    sessions.current.attempt.link_mut().map(|link| link.times_out = self.role != Role::Host)
+                    sessions.current.attempt.connection().map(|link| link.times_out = self.role != Role::Host)
                 });
                 let approval =
                     ApprovalData { bytes: &approval_data, max_depth: self.config.limits.decode_depth };
                 game.on_connected_to_server(&self.net, approval);
-                game.on_security_initialized(&self.net, security);
+                if let Some(security) = security {
+                    game.on_security_initialized(&self.net, security);
+                }
+            }
+            Milestone::Remark(remark) => {
+                let max_depth = self.config.limits.decode_depth;
+                game.on_guest_message(&self.net, GuestMessage { remark: &remark, max_depth });
             }
             Milestone::Failed(reason) => game.on_failed_to_connect(&self.net, reason),
             Milestone::Disconnected(reason) => game.on_disconnected_from_server(&self.net, reason),
@@ -75,7 +81,7 @@ pub(super) fn route(
     let Verdict::Failed(kind) = call.finish() else { return };
     let error = net.0.change_quickly(|sessions, now| {
         if let Some((link, reason)) = sessions.current.attempt.link_mut().zip(kind.drop_reason()) {
-            link.drops.count(reason);
+            link.drops_mut().count(reason);
         }
         complaints.file(now, letter, *kind)
     });

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use crate::driver::{Address, Machine};
 use crate::link::{Arrival, Route};
 use crate::rpc::Session;
-use crate::transport::Frames;
+use crate::transport::{Frames, StreamCommand, StreamEvent};
 use crate::{DisconnectReason, Role, Time};
 
 /// A client's attempts: the one that has the network, and those that wait for it to end.
@@ -56,7 +56,8 @@ impl Sessions {
         }
         self.disconnect(now);
         let newest = self.newest();
-        let session = Session::new(newest.number + 1, newest.attempt.limits.clone());
+        let session =
+            Session::new(newest.number + 1, newest.attempt.limits.clone(), newest.attempt.dialect.clone());
         self.address = address.unwrap_or_else(|| self.address.clone());
         self.queued.push_back((self.address.clone(), session));
     }
@@ -80,6 +81,18 @@ impl Machine for Sessions {
         if let Some(dialer) = &mut self.current.attempt.dialer {
             dialer.handle_send_error(carrier, error);
         }
+    }
+
+    fn handle_stream(&mut self, _: Time, route: Route, event: StreamEvent) {
+        if let Some(dialer) = &mut self.current.attempt.dialer {
+            dialer.handle_stream(route, event);
+            self.dirty = true;
+        }
+    }
+
+    #[inline]
+    fn next_command(&mut self) -> Option<(Route, StreamCommand)> {
+        self.current.attempt.dialer.as_mut()?.next_command()
     }
 
     #[inline]

@@ -34,6 +34,12 @@ impl ClientNet {
         self.0.change(|sessions, now| sessions.newest().request(now, request))
     }
 
+    /// Sends a message to a dialect's server without waiting to be accepted: a ping, a registration,
+    /// or the login if the configuration gave none.
+    pub fn send_as_guest(&self, message: &impl Rpc) -> Result<()> {
+        self.0.change(|sessions, now| sessions.newest().send_as_guest(now, message))
+    }
+
     /// Sends what is queued now, without waiting for the end of a poll.
     pub fn flush(&self) {
         self.0.flush();
@@ -76,7 +82,7 @@ impl ClientNet {
         self.0.read(|sessions| sessions.current.attempt.is_connected())
     }
 
-    /// This client's id, from `on_connected_to_server` until another attempt starts.
+    /// This client's id, from `on_connected_to_server` until another attempt starts. A dialect gives none.
     pub fn player_id(&self) -> Option<PlayerId> {
         self.0.read(|sessions| sessions.current.attempt.player)
     }
@@ -84,7 +90,7 @@ impl ClientNet {
     /// An estimate of the server's clock, which does not run backwards during a connection.
     pub fn time(&self) -> Time {
         self.0.change(|sessions, now| {
-            if let Some(link) = sessions.current.attempt.link().filter(|link| link.is_confirmed()) {
+            if let Some(link) = sessions.current.attempt.connection().filter(|link| link.is_confirmed()) {
                 sessions.server_time =
                     sessions.server_time.max(Time(now.0.saturating_add_signed(link.clock_offset())));
             }

@@ -9,18 +9,21 @@ use parking_lot::Mutex;
 
 use super::machine::Sessions;
 use super::{Client, ClientCallbacks, ClientConfig, ClientNet};
-use crate::driver::{Address, Complaints, Endpoint, HostName, Keeper, Runtime};
-use crate::lifecycle::Credentials;
+use crate::driver::{Address, Complaints, Endpoint, HostName, Keeper, Medium, Runtime, Scheme};
+use crate::lifecycle::{Credentials, Customs};
 use crate::link::Route;
 use crate::rpc::{Letter, Session, check_routes};
-use crate::{ConnectFailure, Result, Role, Time};
+use crate::{ConnectFailure, Error, Result, Role, Time};
 
 /// A name's addresses are all tried at once, up to this many of each family.
 const MAX_ADDRESSES: usize = 4;
 
-/// A name that is being looked up.
+/// One entry of an address list, resolved.
+type Way = (Option<Scheme>, Vec<SocketAddr>);
+
+/// Names that are being looked up.
 pub(super) struct Lookup {
-    answer: Arc<Mutex<Option<io::Result<Vec<SocketAddr>>>>>,
+    answer: Arc<Mutex<Option<io::Result<Vec<Way>>>>>,
     credentials: Credentials,
     deadline: Time,
 }
@@ -42,8 +45,8 @@ impl Client {
         let address = Address::parse_server(address)?;
         config.address.clone_from(&address.text);
         game.on_pre_start_network(role, &mut config);
-        let credentials = config.credentials(&address)?;
-        let sessions = Sessions::new(role, address.clone(), Session::new(0, config.limits.clone()));
+        let (credentials, dialect) = config.credentials(&address, &runtime)?;
+        let sessions = Sessions::new(role, address.clone(), Session::new(0, config.limits.clone(), dialect));
         let net = ClientNet(Arc::new(Endpoint::new(sessions, runtime.clock.clone(), runtime.waker.clone())));
         check_routes(&net, None, |call| game.route_rpc(&net, call))?;
         let keeper = Keeper::start(net.0.clone(), config.limits.max_stall, runtime.simulation.is_none())?;
@@ -60,10 +63,13 @@ impl Client {
         self.lookup = None;
         self.config.address.clone_from(&address.text);
         game.on_pre_start_network(self.role, &mut self.config);
-        match self.config.credentials(&address) {
-            Ok(credentials) => {
+        match self.config.credentials(&address, &self.runtime) {
+            Ok((credentials, dialect)) => {
                 self.letter = Letter::new(self.config.limits.decode_depth);
-                self.net.0.change(|sessions, _| sessions.current.set_limits(self.config.limits.clone()));
+                self.net.0.change(|sessions, _| {
+                    sessions.current.set_limits(self.config.limits.clone());
+                    sessions.current.attempt.dialect = dialect;
+                });
                 self.begin(address, credentials);
             }
             Err(error) => self.fail(ConnectFailure::BadConfig(error.to_string())),
@@ -71,29 +77,43 @@ impl Client {
     }
 
     fn begin(&mut self, address: Address, credentials: Credentials) {
-        if credentials.keys.is_empty() && !address.host.is_local() && !self.config.allow_unverified_server {
+        if credentials.keys.is_empty() && !address.is_local() && !self.config.allow_unverified_server {
             return self.fail(ConnectFailure::UnverifiedServer);
         }
-        match address.host {
-            _ if !self.net.0.read(|sessions| sessions.current.attempt.is_waiting()) => {}
-            HostName::Known(addresses) => self.dial(&addresses, credentials),
-            HostName::Name(name, port) => self.look_up(name, port, credentials),
+        if !self.net.0.read(|sessions| sessions.current.attempt.is_waiting()) {
+            return;
+        }
+        let known = |(scheme, host): &(_, HostName)| match host {
+            HostName::Known(addresses) => Some((*scheme, addresses.clone())),
+            HostName::Name(..) => None,
+        };
+        match address.ways.iter().map(known).collect::<Option<Vec<_>>>() {
+            Some(ways) => self.dial(&ways, credentials),
+            None => self.look_up(address, credentials),
         }
     }
 
-    fn look_up(&mut self, name: String, port: u16, credentials: Credentials) {
+    fn look_up(&mut self, address: Address, credentials: Credentials) {
         let deadline = self.runtime.clock.now() + self.config.limits.connect_timeout;
         let lookup = self.lookup.insert(Lookup { answer: Arc::default(), credentials, deadline });
         let (answer, waker, simulated) =
             (lookup.answer.clone(), self.runtime.waker.clone(), self.runtime.simulation.is_some());
         let resolver = self.config.resolver.clone();
         let resolve = move || {
-            let addresses = match resolver {
-                Some(resolver) => resolver(&name, port),
-                None if simulated => Err(io::Error::other("a simulated client needs a resolver")),
-                None => HostName::look_up(&name, port),
-            };
-            *answer.lock() = Some(addresses);
+            let (mut ways, mut problem) = (Vec::new(), io::Error::other("it has no address"));
+            for (scheme, host) in address.ways {
+                let addresses = match (host, &resolver) {
+                    (HostName::Known(addresses), _) => Ok(addresses),
+                    (HostName::Name(name, port), Some(resolver)) => resolver(&name, port),
+                    (_, None) if simulated => Err(io::Error::other("a simulated client needs a resolver")),
+                    (HostName::Name(name, port), None) => HostName::look_up(&name, port),
+                };
+                match addresses {
+                    Ok(addresses) => ways.extend((!addresses.is_empty()).then_some((scheme, addresses))),
+                    Err(error) => problem = error,
+                }
+            }
+            *answer.lock() = Some(if ways.is_empty() { Err(problem) } else { Ok(ways) });
             waker.wake();
         };
         if simulated {
@@ -107,21 +127,21 @@ impl Client {
     pub(super) fn finish_lookup(&mut self, now: Time) {
         let Some(lookup) = self.lookup.take_if(|lookup| lookup.due() <= now) else { return };
         match lookup.answer.lock().take().unwrap_or(Err(io::ErrorKind::TimedOut.into())) {
-            Ok(addresses) if addresses.is_empty() => {
-                self.fail(ConnectFailure::Unresolved("it has no address".into()))
-            }
-            Ok(addresses) => self.dial(&addresses, lookup.credentials),
+            Ok(ways) => self.dial(&ways, lookup.credentials),
             Err(error) => self.fail(ConnectFailure::Unresolved(error.to_string())),
         }
     }
 
-    fn dial(&mut self, addresses: &[SocketAddr], credentials: Credentials) {
-        let family = |v4| addresses.iter().filter(move |address| address.is_ipv4() == v4).take(MAX_ADDRESSES);
+    fn dial(&mut self, ways: &[Way], credentials: Credentials) {
         let (mut routes, mut problem) = (Vec::new(), String::new());
-        for &server in family(true).chain(family(false)) {
-            match self.open_route(server) {
-                Ok(route) => routes.push(route),
-                Err(error) => problem = error.to_string(),
+        for (rank, (scheme, addresses)) in (0..).zip(ways) {
+            let family =
+                |v4| addresses.iter().filter(move |address| address.is_ipv4() == v4).take(MAX_ADDRESSES);
+            for &server in family(true).chain(family(false)) {
+                match self.open_route(*scheme, server) {
+                    Ok(route) => routes.push((rank, route)),
+                    Err(error) => problem = error.to_string(),
+                }
             }
         }
         if routes.is_empty() {
@@ -131,14 +151,15 @@ impl Client {
         self.net.0.change(|sessions, now| sessions.current.attempt.dial(now, routes, credentials, entropy));
     }
 
-    fn open_route(&self, server: SocketAddr) -> io::Result<Route> {
-        let mut transport = match &self.config.connector {
+    fn open_route(&self, scheme: Option<Scheme>, server: SocketAddr) -> io::Result<Route> {
+        let dialect = self.net.0.read(|sessions| sessions.current.attempt.dialect.clone());
+        let medium = Medium::new(scheme, dialect.as_ref().map(|customs| &*customs.protocol))
+            .map_err(io::Error::other)?;
+        let transport = match &self.config.connector {
             Some(open) => open(server)?,
-            None => self.runtime.open_towards(server)?,
+            None => self.runtime.open_towards(server, medium)?,
         };
-        if let Some(conditions) = self.config.conditions {
-            transport = conditions.wrap(transport);
-        }
+        let transport = medium.worsen(transport, self.config.conditions);
         Ok(Route {
             carrier: self.net.0.add_transport(transport, self.config.limits.udp_payload)?,
             path: server.into(),
@@ -151,16 +172,42 @@ impl Client {
 }
 
 impl ClientConfig {
-    fn credentials(&self, address: &Address) -> Result<Credentials> {
+    fn credentials(
+        &self,
+        address: &Address,
+        runtime: &Runtime,
+    ) -> Result<(Credentials, Option<Arc<Customs>>)> {
         self.limits.check()?;
         let login = self.login.clone()?;
         self.limits.check_greeting("the login data", &login)?;
         let keys = address.key.map_or_else(|| self.pinned_keys.clone(), |key| vec![key]);
-        Ok(Credentials {
-            game_version: self.game_version,
-            password: self.password.clone().into(),
-            login,
-            keys,
-        })
+        let password = self.password.clone().into();
+        let credentials = Credentials { game_version: self.game_version, password, login, keys };
+        let dialect =
+            self.dialect.clone().map(|dialect| dialect.check(runtime.simulation.is_some())).transpose()?;
+        if let Some(customs) = &dialect {
+            self.check_dialect(customs, address, &credentials)?;
+        }
+        Ok((credentials, dialect))
+    }
+
+    fn check_dialect(&self, customs: &Customs, address: &Address, credentials: &Credentials) -> Result<()> {
+        address
+            .ways
+            .iter()
+            .try_for_each(|(scheme, _)| Medium::new(*scheme, Some(&customs.protocol)).map(drop))?;
+        Err(Error::Dialect(match credentials.login.strip_prefix(&customs.login_tag) {
+            _ if !credentials.keys.is_empty() || !self.password.is_empty() => {
+                "it is plaintext, and can neither check a key nor prove a password"
+            }
+            _ if self.connector.is_some() => {
+                "it brings its own transport, so a host's player cannot speak one"
+            }
+            None if !credentials.login.is_empty() => "give its own login type to login_message",
+            Some(body) if body.len() > customs.protocol.framing.max_body() => {
+                "the login is too large for one frame"
+            }
+            _ => return Ok(()),
+        }))
     }
 }

@@ -1,9 +1,19 @@
-//! Addresses as people type them: `[udp://]host:port[#key]`.
+//! Addresses as people type them: `[udp://|tcp://]host:port`, more after commas, then `[#key]`.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 
+use crate::base::rate::is_private;
 use crate::{Error, PublicKey, Result};
+
+/// Addresses in one list.
+const MAX_WAYS: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scheme {
+    Udp,
+    Tcp,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) enum Host {
@@ -16,46 +26,65 @@ pub(crate) enum Host {
 pub(crate) struct Address {
     /// As it was written, without the key.
     pub text: String,
-    pub host: Host,
+    /// The ways to the server, the preferred one first.
+    pub ways: Vec<(Option<Scheme>, Host)>,
     pub key: Option<PublicKey>,
 }
 
 impl Address {
     pub fn parse(text: &str) -> Result<Self> {
         let (address, key) = text.split_once('#').map_or((text, None), |(address, key)| (address, Some(key)));
-        let host =
-            Host::parse(address.trim()).map_err(|problem| Error::Address { text: text.into(), problem })?;
-        Ok(Self { text: address.trim().into(), host, key: key.map(str::parse).transpose()? })
+        let ways = match address.split(',').map(|way| parse_way(way.trim())).collect::<Result<Vec<_>, _>>() {
+            Ok(ways) if ways.len() > MAX_WAYS => Err("a list has at most four addresses"),
+            ways => ways,
+        };
+        let ways = ways.map_err(|problem| Error::Address { text: text.into(), problem })?;
+        Ok(Self { text: address.trim().into(), ways, key: key.map(str::parse).transpose()? })
     }
 
     /// An address to connect to. The wildcard, as a server prints it, means this machine.
     pub fn parse_server(text: &str) -> Result<Self> {
         let mut address = Self::parse(text)?;
-        let port = match &mut address.host {
-            Host::Name(_, port) => *port,
-            Host::Known(known) => {
-                for wildcard in known.iter_mut().filter(|address| address.ip().is_unspecified()) {
-                    wildcard.set_ip(if wildcard.is_ipv4() {
-                        Ipv4Addr::LOCALHOST.into()
-                    } else {
-                        Ipv6Addr::LOCALHOST.into()
-                    });
+        for (_, host) in &mut address.ways {
+            let port = match host {
+                Host::Name(_, port) => *port,
+                Host::Known(known) => {
+                    for wildcard in known.iter_mut().filter(|address| address.ip().is_unspecified()) {
+                        wildcard.set_ip(if wildcard.is_ipv4() {
+                            Ipv4Addr::LOCALHOST.into()
+                        } else {
+                            Ipv6Addr::LOCALHOST.into()
+                        });
+                    }
+                    known[0].port()
                 }
-                known[0].port()
+            };
+            if port == 0 {
+                let problem = "port 0 is only for listening; use the port that the server reports";
+                return Err(Error::Address { text: text.into(), problem });
             }
-        };
-        let problem = "port 0 is only for listening; use the port that the server reports";
-        if port == 0 { Err(Error::Address { text: text.into(), problem }) } else { Ok(address) }
+        }
+        Ok(address)
     }
+
+    /// Whether it is on this machine or its private network, where a client may join without a key.
+    pub fn is_local(&self) -> bool {
+        self.ways.iter().all(|(_, host)| matches!(host, Host::Known(known) if known.iter().all(|address| is_private(address.ip()))))
+    }
+}
+
+fn parse_way(text: &str) -> Result<(Option<Scheme>, Host), &'static str> {
+    let Some((scheme, rest)) = text.split_once("://") else { return Ok((None, Host::parse(text)?)) };
+    let scheme = match &*scheme.to_ascii_lowercase() {
+        "udp" => Scheme::Udp,
+        "tcp" => Scheme::Tcp,
+        _ => return Err("the schemes are tcp:// and udp://, which may be left out"),
+    };
+    Ok((Some(scheme), Host::parse(rest.trim_end_matches('/'))?))
 }
 
 impl Host {
     fn parse(text: &str) -> Result<Self, &'static str> {
-        let text = match text.split_once("://") {
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("udp") => rest.trim_end_matches('/'),
-            Some(_) => return Err("the only scheme is udp://, which may be left out"),
-            None => text,
-        };
         let (host, port) = text
             .rsplit_once(':')
             .filter(|_| !text.ends_with(']'))
@@ -81,15 +110,6 @@ impl Host {
         } else {
             Err("a host name has only letters, digits, dots and hyphens")
         }
-    }
-
-    /// Whether it is on this machine or its private network, where a client may join without a key.
-    pub fn is_local(&self) -> bool {
-        let is_local = |address: &SocketAddr| match address.ip() {
-            IpAddr::V4(ip) => ip.is_loopback() || ip.is_private() || ip.is_link_local(),
-            IpAddr::V6(ip) => ip.is_loopback() || ip.is_unique_local() || ip.is_unicast_link_local(),
-        };
-        matches!(self, Self::Known(addresses) if addresses.iter().all(is_local))
     }
 
     /// The system's resolver, which blocks.

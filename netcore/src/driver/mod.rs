@@ -11,16 +11,16 @@ mod wires;
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
-pub(crate) use address::{Address, Host as HostName};
+pub(crate) use address::{Address, Host as HostName, Scheme};
 pub(crate) use endpoint::Endpoint;
 pub(crate) use keeper::{KEEPER_STEP, Keeper, STALL};
-pub(crate) use runtime::{Binder, Clock, Runtime};
+pub(crate) use runtime::{Binder, Clock, Medium, Runtime};
 pub(crate) use signals::Signals;
 
 use crate::base::rate::Bucket;
 use crate::link::{Arrival, Route};
 use crate::rpc::{Letter, RpcError, RpcErrorKind};
-use crate::transport::{Frames, Waker};
+use crate::transport::{Frames, StreamCommand, StreamEvent, Waker};
 use crate::{Rate, Result, Time};
 
 /// The part of a server or client that needs no game: it is fed frames and time.
@@ -28,6 +28,10 @@ pub(crate) trait Machine: Send + 'static {
     fn handle_frame(&mut self, arrival: Arrival, route: Route, frame: &mut [u8], out: &mut [Frames]);
 
     fn handle_send_error(&mut self, carrier: u16, error: ErrorKind);
+
+    fn handle_stream(&mut self, now: Time, route: Route, event: StreamEvent);
+
+    fn next_command(&mut self) -> Option<(Route, StreamCommand)>;
 
     fn handle_time(&mut self, now: Time);
 

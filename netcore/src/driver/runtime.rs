@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
-use super::lingering;
-use crate::Time;
+use super::{Scheme, lingering};
 use crate::base::entropy::Entropy;
 use crate::base::time::micros;
-use crate::transport::{Transport, Udp, Waker};
+use crate::link::Protocol;
+use crate::transport::{LengthPrefix, Tcp, Transport, Udp, Waker, WholeFrames};
+use crate::{Conditions, Error, Result, Time};
 
 #[derive(Clone)]
 pub(crate) enum Clock {
@@ -48,20 +49,63 @@ impl Runtime {
         })
     }
 
-    pub fn bind(&self, address: SocketAddr) -> io::Result<Box<dyn Transport>> {
-        match &self.simulation {
-            Some(bind) => bind(address),
-            None => Ok(Box::new(Udp::bind(address).or_else(|_| {
-                lingering::reclaim(address.port());
-                Udp::bind(address)
-            })?)),
+    pub fn bind(&self, address: SocketAddr, medium: Medium<'_>) -> io::Result<Box<dyn Transport>> {
+        if let Some(bind) = &self.simulation {
+            return bind(address);
+        }
+        let bind = || -> io::Result<Box<dyn Transport>> {
+            Ok(match medium {
+                Medium::Native(Scheme::Tcp) => Box::new(Tcp::listen(address, LengthPrefix)?),
+                Medium::Foreign(protocol) if !protocol.datagrams => {
+                    Box::new(Tcp::listen(address, WholeFrames(protocol.framing.clone()))?)
+                }
+                _ => Box::new(Udp::bind(address)?),
+            })
+        };
+        bind().or_else(|_| {
+            lingering::reclaim(address.port());
+            bind()
+        })
+    }
+
+    pub fn open_towards(&self, server: SocketAddr, medium: Medium<'_>) -> io::Result<Box<dyn Transport>> {
+        if let Some(bind) = &self.simulation {
+            return bind(([0; 4], 0).into());
+        }
+        Ok(match medium {
+            Medium::Native(Scheme::Udp) => Box::new(Udp::towards(server)?),
+            Medium::Native(Scheme::Tcp) => Box::new(Tcp::towards(server, LengthPrefix)?),
+            Medium::Foreign(protocol) if protocol.datagrams => Box::new(Udp::towards(server)?.of_any_size()),
+            Medium::Foreign(protocol) => {
+                Box::new(Tcp::towards(server, WholeFrames(protocol.framing.clone()))?)
+            }
+        })
+    }
+}
+
+/// What kind of socket is needed.
+#[derive(Clone, Copy)]
+pub(crate) enum Medium<'a> {
+    Native(Scheme),
+    Foreign(&'a Protocol),
+}
+
+impl<'a> Medium<'a> {
+    pub fn new(scheme: Option<Scheme>, protocol: Option<&'a Protocol>) -> Result<Self> {
+        match (scheme, protocol) {
+            (_, None) => Ok(Self::Native(scheme.unwrap_or(Scheme::Udp))),
+            (Some(scheme), Some(protocol)) if (scheme == Scheme::Udp) != protocol.datagrams => {
+                Err(Error::Dialect("the address has another scheme than the dialect; leave the scheme out"))
+            }
+            (_, Some(protocol)) => Ok(Self::Foreign(protocol)),
         }
     }
 
-    pub fn open_towards(&self, server: SocketAddr) -> io::Result<Box<dyn Transport>> {
-        match &self.simulation {
-            Some(bind) => bind(([0; 4], 0).into()),
-            None => Ok(Box::new(Udp::towards(server)?)),
+    /// Puts `transport` behind `conditions`, unless it is a foreign stream, which cannot lose frames.
+    pub fn worsen(self, transport: Box<dyn Transport>, conditions: Option<Conditions>) -> Box<dyn Transport> {
+        match conditions.filter(|_| !matches!(self, Self::Foreign(protocol) if !protocol.datagrams)) {
+            Some(conditions) => conditions.wrap(transport),
+            None => transport,
         }
     }
 }

@@ -82,18 +82,22 @@ impl Wires {
     #[inline]
     pub fn receive(&mut self, machine: &mut impl Machine, arrival: Arrival) {
         self.resume_receiving = Time::NEVER;
-        for (carrier, transport) in &mut self.transports {
-            let (carrier, mut failed) = (*carrier, false);
-            let mut deliver = |path, frame: &mut [u8]| {
-                machine.handle_frame(arrival, Route { carrier, path }, frame, &mut self.out)
-            };
-            let drained = (0..RECEIVE_BATCHES).any(|_| match transport.receive(arrival.now, &mut deliver) {
-                Ok(more) => !more,
-                Err(error) if error.kind() == ErrorKind::WouldBlock => true,
-                Err(error) => {
-                    log::debug!("cannot receive: {error}");
-                    failed = true;
-                    false
+        for index in 0..self.transports.len() {
+            let mut failed = false;
+            let drained = (0..RECEIVE_BATCHES).any(|_| {
+                let (carrier, transport) = &mut self.transports[index];
+                let received = transport.receive(arrival.now, &mut |path, frame| {
+                    machine.handle_frame(arrival, Route { carrier: *carrier, path }, frame, &mut self.out)
+                });
+                self.tend_streams(machine, arrival.now);
+                match received {
+                    Ok(more) => !more,
+                    Err(error) if error.kind() == ErrorKind::WouldBlock => true,
+                    Err(error) => {
+                        log::debug!("cannot receive: {error}");
+                        failed = true;
+                        false
+                    }
                 }
             });
             if !drained {
@@ -108,12 +112,31 @@ impl Wires {
         for _ in 0..SEND_BATCHES {
             let done = machine.transmit(now, &mut self.out);
             self.send(machine, now);
+            self.tend_streams(machine, now);
             let blocked = self.is_blocked();
             if done || blocked {
                 return self.resume_sending = if blocked { now.plus_micros(RETRY) } else { Time::NEVER };
             }
         }
         self.resume_sending = now;
+    }
+
+    /// Passes the transports' news up and the machine's commands down, until there is no more of either.
+    #[inline]
+    fn tend_streams(&mut self, machine: &mut impl Machine, now: Time) {
+        loop {
+            for (carrier, transport) in &mut self.transports {
+                while let Some((path, event)) = transport.next_stream_event() {
+                    machine.handle_stream(now, Route { carrier: *carrier, path }, event);
+                }
+            }
+            let Some((route, command)) = machine.next_command() else { return };
+            // A close must not overtake the frames before it.
+            self.send(machine, now);
+            if let Some((_, transport)) = self.transports.get_mut(usize::from(route.carrier.index)) {
+                transport.command(now, route.path, command);
+            }
+        }
     }
 
     #[inline]

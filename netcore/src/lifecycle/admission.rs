@@ -8,7 +8,7 @@ use zeroize::Zeroizing;
 use super::control::{Login, password_proof};
 use super::reasons::{ConnectFailure, VersionMismatch};
 use crate::base::rate::{AddressBuckets, household};
-use crate::link::Connection;
+use crate::link::Link;
 use crate::{Rate, Time};
 
 /// The checks that come before the game is asked.
@@ -31,7 +31,7 @@ impl Admission {
         }
     }
 
-    pub(super) fn is_local(&self, link: &Connection) -> bool {
+    pub(super) fn is_local(&self, link: &Link) -> bool {
         self.local_carrier == Some(link.route().carrier.index)
     }
 

@@ -3,6 +3,7 @@
 mod admission;
 mod attempt;
 mod control;
+mod foreign;
 mod reasons;
 mod roster;
 
@@ -12,8 +13,10 @@ pub(crate) use admission::Admission;
 pub use attempt::Security;
 pub(crate) use attempt::{Attempt, Credentials, Milestone};
 pub(crate) use control::DECLARE;
+pub use foreign::GuestId;
+pub(crate) use foreign::{Customs, Tag};
 pub use reasons::{ConnectFailure, Denial, DisconnectReason, Kick, VersionMismatch};
-pub(crate) use roster::{Applicant, Departure, Roster, Stage, Turn};
+pub(crate) use roster::{Applicant, Departure, Remark, Roster, Stage, Turn};
 
 /// One connection of one player. A server never gives the same id twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]

@@ -16,12 +16,18 @@ pub(crate) enum Payload<'a> {
     Shared(&'a Chunk),
 }
 
-impl Payload<'_> {
-    pub fn len(&self) -> usize {
+impl<'a> Payload<'a> {
+    #[inline]
+    pub fn bytes(self) -> &'a [u8] {
         match self {
-            Payload::Copied(bytes) => bytes.len(),
-            Payload::Shared(chunk) => chunk.bytes().len(),
+            Payload::Copied(bytes) => bytes,
+            Payload::Shared(chunk) => chunk.bytes(),
         }
+    }
+
+    #[inline]
+    pub fn len(self) -> usize {
+        self.bytes().len()
     }
 }
 

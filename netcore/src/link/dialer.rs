@@ -7,14 +7,16 @@ use subtle::ConstantTimeEq;
 
 use super::handshake::{Answer, Initiator, Refusal, Token, answers_hello, reset_packet};
 use super::packets::seal::Header;
-use super::{Arrival, Connection, PublicKey, Route, Settings};
+use super::{Arrival, Connection, Conversation, Link, Protocol, PublicKey, Route, Settings};
 use crate::base::entropy::Entropy;
-use crate::transport::Frames;
+use crate::transport::{Frames, StreamCommand, StreamEvent};
 use crate::{DropReason, Drops, Limits, Time};
 
 /// A hello is repeated after this long at first, then more slowly.
 const FIRST_RETRY: u64 = 100_000;
 const LAST_RETRY: u64 = 400_000;
+/// How long the routes of one rank get before those of the next are tried too.
+const FALLBACK_AFTER: u64 = 1_000_000;
 /// However often the server answers, the handshake takes at most this many connect timeouts.
 const MAX_TIMEOUTS: u64 = 3;
 
@@ -25,9 +27,8 @@ pub(crate) enum DialError {
     Refused(Refusal),
 }
 
-/// A connection whose server has proved that it holds `key`.
-pub(crate) struct Established {
-    pub link: Connection,
+/// What a handshake has shown of the server.
+pub(crate) struct Proof {
     pub key: PublicKey,
     pub transcript: [u8; 32],
     reset: Token,
@@ -35,8 +36,11 @@ pub(crate) struct Established {
 
 struct Greeting {
     initiator: Initiator,
-    /// Only one is left once it has answered.
-    routes: Vec<Route>,
+    /// Each with its rank, the best first. Only one is left once it has answered.
+    routes: Vec<(u8, Route)>,
+    /// The worst rank being tried, and when the next joins it.
+    rank: u8,
+    fall_back_at: Time,
     hello_at: Time,
     retry: u64,
     silence_ends: Time,
@@ -45,7 +49,8 @@ struct Greeting {
 
 enum State {
     Greeting(Box<Greeting>),
-    Established(Box<Established>),
+    /// A foreign server proves nothing.
+    Established(Box<Link>, Option<Proof>),
     Failed(DialError),
 }
 
@@ -54,30 +59,56 @@ pub(crate) struct Dialer {
     settings: Arc<Settings>,
     entropy: Entropy,
     drops: Drops,
+    commands: Vec<(Route, StreamCommand)>,
 }
 
 impl Dialer {
-    pub fn new(now: Time, routes: Vec<Route>, limits: &Limits, mut entropy: Entropy) -> Self {
+    pub fn new(now: Time, routes: Vec<(u8, Route)>, limits: &Limits, mut entropy: Entropy) -> Self {
         let settings = Arc::new(Settings::new(limits, false));
         let greeting = Greeting {
             initiator: Initiator::new(&mut entropy),
+            rank: routes[0].0,
+            fall_back_at: now.plus_micros(FALLBACK_AFTER),
             routes,
             hello_at: now,
             retry: FIRST_RETRY,
             silence_ends: now.plus_micros(settings.connect_timeout),
             deadline: now.plus_micros(settings.connect_timeout.saturating_mul(MAX_TIMEOUTS)),
         };
-        Self { state: State::Greeting(Box::new(greeting)), settings, entropy, drops: Drops::default() }
+        Self::starting(State::Greeting(Box::new(greeting)), settings, entropy)
+    }
+
+    pub fn foreign(
+        now: Time,
+        route: Route,
+        protocol: Arc<Protocol>,
+        limits: &Limits,
+        entropy: Entropy,
+    ) -> Self {
+        let settings = Arc::new(Settings::new(limits, false));
+        let link = Link::Foreign(Conversation::new(now, settings.clone(), protocol, route).into());
+        Self::starting(State::Established(link.into(), None), settings, entropy)
+    }
+
+    fn starting(state: State, settings: Arc<Settings>, entropy: Entropy) -> Self {
+        Self { state, settings, entropy, drops: Drops::default(), commands: Vec::new() }
+    }
+
+    /// The connection, once its server has proved that it holds a key.
+    #[inline]
+    pub fn proven(&mut self) -> Option<(&mut Connection, &Proof)> {
+        let State::Established(link, proof) = &mut self.state else { return None };
+        link.native_mut().zip(proof.as_ref())
     }
 
     #[inline]
-    pub fn established(&mut self) -> Option<&mut Established> {
-        if let State::Established(established) = &mut self.state { Some(established) } else { None }
+    pub fn link(&self) -> Option<&Link> {
+        if let State::Established(link, _) = &self.state { Some(link) } else { None }
     }
 
     #[inline]
-    pub fn link(&self) -> Option<&Connection> {
-        if let State::Established(established) = &self.state { Some(&established.link) } else { None }
+    pub fn link_mut(&mut self) -> Option<&mut Link> {
+        if let State::Established(link, _) = &mut self.state { Some(link) } else { None }
     }
 
     pub fn error(&self) -> Option<DialError> {
@@ -87,13 +118,23 @@ impl Dialer {
     #[inline]
     pub fn handle_frame(&mut self, arrival: Arrival, route: Route, packet: &mut [u8]) {
         match &mut self.state {
-            State::Established(established) => match Header::read(packet, false) {
-                Some(header) => {
-                    established.link.handle_packet(arrival, route, &header, packet, &mut self.entropy)
+            State::Established(link, proof) => match &mut **link {
+                Link::Native(link) => match Header::read(packet, false) {
+                    Some(header) => link.handle_packet(arrival, route, &header, packet, &mut self.entropy),
+                    None if proof
+                        .as_ref()
+                        .is_some_and(|proof| packet.ct_eq(&reset_packet(&proof.reset)).into()) =>
+                    {
+                        link.lose()
+                    }
+                    None if answers_hello(packet) => link.drops.count(DropReason::Replayed),
+                    None => link.drops.count(DropReason::Malformed),
+                },
+                // Only the source tells a foreign server's datagrams from anyone's.
+                Link::Foreign(link) if route.path.remote == link.route().path.remote => {
+                    link.handle_frame(arrival.now, packet)
                 }
-                None if packet.ct_eq(&reset_packet(&established.reset)).into() => established.link.lose(),
-                None if answers_hello(packet) => established.link.drops.count(DropReason::Replayed),
-                None => established.link.drops.count(DropReason::Malformed),
+                Link::Foreign(link) => link.drops.count(DropReason::UnknownConnection),
             },
             State::Greeting(_) => self.handle_answer(arrival.now, route, packet),
             State::Failed(_) => {}
@@ -102,7 +143,10 @@ impl Dialer {
 
     fn handle_answer(&mut self, now: Time, from: Route, packet: &[u8]) {
         let State::Greeting(greeting) = &mut self.state else { return };
-        let Some(&route) = greeting.routes.iter().find(|route| route.carrier == from.carrier) else { return };
+        let Some(&(_, route)) = greeting.routes.iter().find(|(_, route)| route.carrier == from.carrier)
+        else {
+            return;
+        };
         match greeting.initiator.read(packet) {
             Err(_) => self.drops.count(DropReason::Malformed),
             Ok(Answer::Refused(refusal)) => self.state = State::Failed(DialError::Refused(refusal)),
@@ -110,14 +154,15 @@ impl Dialer {
                 if std::mem::replace(&mut greeting.initiator.hello.cookie, cookie) != cookie {
                     (greeting.hello_at, greeting.retry) = (now, FIRST_RETRY);
                 }
-                greeting.routes = vec![route];
+                greeting.routes = vec![(0, route)];
                 greeting.silence_ends = now.plus_micros(self.settings.connect_timeout);
             }
             Ok(Answer::Welcome { session, key, reset }) => {
                 let transcript = session.transcript;
                 let mut link = Connection::new(now, self.settings.clone(), route, session);
                 link.drops.merge(&self.drops);
-                self.state = State::Established(Box::new(Established { link, key, transcript, reset }));
+                self.state =
+                    State::Established(Link::Native(link).into(), Some(Proof { key, transcript, reset }));
             }
         }
     }
@@ -126,21 +171,45 @@ impl Dialer {
     pub fn handle_send_error(&mut self, carrier: u16, error: ErrorKind) {
         match &mut self.state {
             State::Greeting(greeting) => {
-                greeting.routes.retain(|route| route.carrier.index != carrier);
-                if greeting.routes.is_empty() {
-                    self.state = State::Failed(DialError::Unreachable(error));
+                greeting.routes.retain(|(_, route)| route.carrier.index != carrier);
+                match greeting.routes.first() {
+                    None => self.state = State::Failed(DialError::Unreachable(error)),
+                    Some(&(rank, _)) if rank > greeting.rank => {
+                        (greeting.rank, greeting.hello_at) = (rank, Time::ZERO)
+                    }
+                    Some(_) => {}
                 }
             }
-            State::Established(established) => established.link.drops.count(DropReason::SendFailed),
+            State::Established(link, _) => link.drops_mut().count(DropReason::SendFailed),
             State::Failed(_) => {}
         }
+    }
+
+    pub fn handle_stream(&mut self, route: Route, event: StreamEvent) {
+        let link = self.link_mut().filter(|link| link.route().carrier == route.carrier);
+        // A foreign link closes its stream itself, once it has sent all.
+        let is_foreign = link.is_some_and(|link| {
+            link.handle_stream(event);
+            link.native().is_none()
+        });
+        if let (StreamEvent::Ended(error), false) = (event, is_foreign) {
+            self.commands.push((route, StreamCommand::Abort));
+            if self.link().is_none() {
+                self.handle_send_error(route.carrier.index, error.unwrap_or(ErrorKind::ConnectionAborted));
+            }
+        }
+    }
+
+    #[inline]
+    pub fn next_command(&mut self) -> Option<(Route, StreamCommand)> {
+        self.commands.pop().or_else(|| self.link_mut()?.take_command())
     }
 
     #[inline]
     pub fn next_timer(&self) -> Time {
         match &self.state {
             State::Greeting(greeting) => greeting.hello_at.min(greeting.silence_ends).min(greeting.deadline),
-            State::Established(established) => established.link.next_timer(),
+            State::Established(link, _) => link.next_timer(),
             State::Failed(_) => Time::NEVER,
         }
     }
@@ -151,9 +220,7 @@ impl Dialer {
             State::Greeting(greeting) if greeting.silence_ends.min(greeting.deadline) <= now => {
                 self.state = State::Failed(DialError::Timeout);
             }
-            State::Established(established) if established.link.next_timer() <= now => {
-                established.link.handle_time(now)
-            }
+            State::Established(link, _) if link.next_timer() <= now => link.handle_time(now),
             _ => {}
         }
     }
@@ -162,10 +229,15 @@ impl Dialer {
     #[inline]
     pub fn transmit(&mut self, now: Time, out: &mut [Frames]) -> bool {
         match &mut self.state {
-            State::Established(established) => return established.link.transmit(now, out),
+            State::Established(link, _) => return link.transmit(now, out),
             State::Greeting(greeting) if greeting.hello_at <= now => {
                 let packet = greeting.initiator.hello.packet();
-                greeting.routes.iter().for_each(|route| route.frames(out).push(route.path, &packet));
+                if greeting.fall_back_at <= now {
+                    greeting.rank = greeting.rank.saturating_add(1);
+                    greeting.fall_back_at = now.plus_micros(FALLBACK_AFTER);
+                }
+                let tried = greeting.routes.iter().filter(|(rank, _)| *rank <= greeting.rank);
+                tried.for_each(|(_, route)| route.frames(out).push(route.path, &packet));
                 greeting.hello_at = now.plus_micros(greeting.retry);
                 greeting.retry = (greeting.retry * 3 / 2).min(LAST_RETRY);
             }

@@ -85,3 +85,13 @@ pub(super) fn first_size(messages: &[u8]) -> usize {
     let len = reader.varint().expect("our own message has a length");
     messages.len() - reader.0.len() + len as usize
 }
+
+/// Each of the messages that [`put_message`] wrote, without the time marks between them.
+pub(crate) fn messages(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut cursor = Cursor::default();
+    std::iter::from_fn(move || {
+        let range = cursor.locate(bytes, usize::MAX).ok()??;
+        cursor.at = range.end;
+        bytes.get(range)
+    })
+}

@@ -1,11 +1,13 @@
-//! The native protocol: sealed, acknowledged messages over frames that may be lost.
+//! Links to peers: in the native protocol, sealed and acknowledged messages over frames that may be
+//! lost, and under `foreign` the plain frames of other protocols.
 //!
 //! Nothing here touches a socket or a clock. docs/wire-format.md specifies the bytes.
 
+mod any;
 mod chunk;
 mod connection;
-mod crowd;
 mod dialer;
+mod foreign;
 mod frame;
 mod handshake;
 mod inbound;
@@ -17,13 +19,15 @@ mod ranges;
 mod stream;
 mod unreliable;
 
+pub(crate) use any::Link;
 pub(crate) use chunk::{Chunk, Chunks, Payload};
 pub(crate) use connection::{Connection, Ending};
 pub(crate) use dialer::{DialError, Dialer};
+pub(crate) use foreign::{Conversation, Protocol};
 pub use handshake::keys::{PublicKey, ServerKey};
 pub(crate) use handshake::{Refusal, WIRE_VERSION};
 pub(crate) use listener::{Listener, Slot};
-pub(crate) use message::{Message, put_mark, put_message};
+pub(crate) use message::{Message, messages, put_mark, put_message};
 pub use packets::seal::Cipher;
 pub(crate) use packets::seal::derive;
 
@@ -80,14 +84,14 @@ fn next_lane(set: u32, last: Lane) -> Option<Lane> {
 }
 
 /// A path on one of an endpoint's transports.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Route {
     pub carrier: Carrier,
     pub path: Path,
 }
 
 /// What the link knows about a transport.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Carrier {
     /// Its place among the endpoint's transports, and among their outgoing frames.
     pub index: u16,
@@ -119,6 +123,7 @@ struct Settings {
     keep_alive: u64,
     connect_timeout: u64,
     idle_timeout: u64,
+    guest_timeout: u64,
     linger: u64,
 }
 
@@ -134,6 +139,7 @@ impl Settings {
             keep_alive: micros(limits.keep_alive.min(limits.idle_timeout / 4)),
             connect_timeout: micros(limits.connect_timeout),
             idle_timeout: micros(limits.idle_timeout),
+            guest_timeout: micros(limits.guest_timeout),
             linger: micros(limits.linger),
         }
     }

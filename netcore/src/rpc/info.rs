@@ -28,6 +28,10 @@ pub struct RpcInfo {
     pub channel: u8,
     /// How many of its calls each buffer keeps.
     pub keep_last: Option<usize>,
+    /// Whether it may never travel in plaintext.
+    pub secure: bool,
+    /// Its codec's format and its number, by which a dialect carries it.
+    pub foreign: Option<(&'static str, i32)>,
     #[doc(hidden)]
     pub keyed: bool,
     #[doc(hidden)]
@@ -53,6 +57,10 @@ const fn fnv(mut hash: u64, mut bytes: &[u8]) -> u64 {
     hash
 }
 
+pub(super) const fn foreign_id(format: &str, number: i32) -> u64 {
+    fnv(fnv(FNV_BASIS, format.as_bytes()), &number.to_le_bytes())
+}
+
 /// Stands for all the fields at once, so that equal builds need one comparison.
 pub(super) const fn fingerprint(mut fields: &[u32], reply: u32) -> u64 {
     let mut hash = fnv(FNV_BASIS, &reply.to_le_bytes());
@@ -74,12 +82,22 @@ impl RpcInfo {
             delivery,
             channel: 0,
             keep_last: None,
+            secure: false,
+            foreign: None,
             keyed: false,
             path,
             fields,
             reply,
             fingerprint,
         }
+    }
+
+    /// Each format numbers its types for itself, so that a game can speak several dialects.
+    #[doc(hidden)]
+    pub const fn numbered(self, number: i128, format: Option<&'static str>) -> Self {
+        let Some(format) = format else { return Self { id: number as u64, ..self } };
+        assert!(number as i32 as i128 == number, "with this codec an id must fit an i32");
+        Self { id: foreign_id(format, number as i32), foreign: Some((format, number as i32)), ..self }
     }
 
     #[doc(hidden)]

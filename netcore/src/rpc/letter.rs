@@ -9,7 +9,7 @@ use super::types::{PeerType, PeerTypes};
 use super::{Decode, RpcErrorKind};
 use crate::base::wire::{Malformed, Parsed, Reader};
 use crate::codec::Input;
-use crate::link::{Connection, Lane, Message};
+use crate::link::{Connection, Conversation, Lane, Message};
 use crate::{DropReason, PlayerId, Time};
 
 /// What a stored letter is counted as, beyond its bytes.
@@ -99,7 +99,7 @@ impl Letter {
     pub fn decode<'a, R: Decode<'a>>(&'a self) -> Result<R, RpcErrorKind> {
         let sender_fields = match self.declared.fingerprint == R::INFO.fingerprint {
             true => None,
-            false => Some(self.declared.fields_if_compatible(R::INFO).ok_or(RpcErrorKind::Changed)?),
+            false => self.declared.fields_if_compatible(R::INFO)?,
         };
         R::decode(Input { bytes: &self.bytes, sender_fields, max_depth: self.max_depth })
             .map_err(RpcErrorKind::BadArguments)
@@ -119,6 +119,17 @@ impl Letter {
                 Some(Taken::Dropped(reason)) => link.drops.count(reason),
             }
         }
+    }
+
+    /// As [`Self::read`], for a foreign peer, which does not say when it sent anything.
+    pub(super) fn read_foreign(&mut self, now: Time, link: &mut Conversation, types: &mut PeerTypes) -> bool {
+        let format = link.protocol().format;
+        let read = link.read(|number, body| {
+            self.declared.clone_from(types.foreign(format, number));
+            (self.envelope, self.lane, self.sent_at) = (Envelope::Call(None), Lane::DEFAULT, now);
+            body.clone_into(&mut self.bytes);
+        });
+        read.is_some()
     }
 
     /// `None` leaves a reliable call to wait for its declaration, which travels on another lane.

@@ -6,6 +6,7 @@
 mod call;
 mod envelope;
 mod error;
+mod foreign;
 mod hub;
 mod info;
 mod letter;
@@ -24,6 +25,9 @@ pub use call::{Purpose, marker};
 pub(crate) use call::{Verdict, check_routes};
 pub(crate) use envelope::ReplyStatus;
 pub use error::{RpcError, RpcErrorKind};
+#[doc(hidden)]
+pub use foreign::GuestMessage;
+pub(crate) use foreign::{read_tagged, tag, tagged};
 pub(crate) use hub::{Hub, HubEvent};
 pub use info::{Delivery, RpcInfo};
 pub(crate) use letter::Letter;

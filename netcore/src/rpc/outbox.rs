@@ -1,9 +1,9 @@
 use super::envelope::Envelope;
 use super::types::OwnTypes;
-use super::{AnyRpc, ReplyStatus, Target, WriteReply};
+use super::{AnyRpc, ReplyStatus, RpcInfo, Target, WriteReply};
 use crate::base::error::Limit;
 use crate::codec::CodecError;
-use crate::link::{Lane, put_message};
+use crate::link::{Lane, Protocol, put_message};
 use crate::{Error, Limits, Result};
 
 /// Turns calls into messages, one at a time.
@@ -11,6 +11,8 @@ pub(super) struct Outbox {
     pub types: OwnTypes,
     /// The message last written, with its length in front.
     pub message: Vec<u8>,
+    /// How many of its bytes are the game's.
+    body_len: usize,
     /// How much of the declarations has been handed out.
     announced: usize,
     reliable: Limit,
@@ -22,6 +24,7 @@ impl Outbox {
         let mut outbox = Self {
             types: OwnTypes::default(),
             message: Vec::new(),
+            body_len: 0,
             announced: 0,
             reliable: Limit {
                 bytes: 0,
@@ -52,6 +55,15 @@ impl Outbox {
         Ok(lane)
     }
 
+    /// Checks that a dialect can carry the call last written.
+    pub fn check_carried(&self, protocol: &Protocol, envelope: Envelope, info: &RpcInfo) -> Result<()> {
+        let problem = "a dialect has no requests or relays; send a plain call";
+        match envelope {
+            Envelope::Call(_) => protocol.number(info, self.body_len).map(drop),
+            _ => Err(Error::NotCarried { what: info.name, problem }),
+        }
+    }
+
     pub fn write_reply(&mut self, id: u64, status: ReplyStatus, value: WriteReply<'_>) -> Result<()> {
         // The byte that counts the fields is not the game's.
         let limit = Limit { bytes: self.reliable.bytes + 1, ..self.reliable };
@@ -77,7 +89,8 @@ impl Outbox {
             head(out);
             let start = out.len();
             body(out)?;
-            Error::check_size(what, out.len() - start, limit)
+            self.body_len = out.len() - start;
+            Error::check_size(what, self.body_len, limit)
         })
     }
 

@@ -1,16 +1,17 @@
 //! A client's calls during one attempt: those it makes, and those it replays, holds and runs.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use super::envelope::Envelope;
 use super::outbox::Outbox;
 use super::requests::Requests;
 use super::target::MAX_RELAY_LIST;
 use super::types::PeerTypes;
-use super::{AnyRpc, GroupId, Letter, ReplyAddress, ReplyStatus, RequestId, Target, WriteReply};
+use super::{AnyRpc, GroupId, Letter, ReplyAddress, ReplyStatus, RequestId, Target, WriteReply, foreign};
 use crate::base::wire::{Malformed, Parsed};
-use crate::lifecycle::{Attempt, Milestone};
-use crate::link::{Lane, Payload};
+use crate::lifecycle::{Attempt, Customs, Milestone};
+use crate::link::{Lane, Link, Payload};
 use crate::{DisconnectReason, DropReason, Error, Limits, PlayerId, Result, Time};
 
 /// The server, among the peers that requests go to.
@@ -51,12 +52,14 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub fn new(number: u64, limits: Limits) -> Self {
+    pub fn new(number: u64, limits: Limits, dialect: Option<Arc<Customs>>) -> Self {
+        let mut attempt = Attempt::new(limits);
+        attempt.dialect = dialect;
         Self {
             number,
             held: false,
-            outbox: Outbox::new(&limits, false),
-            attempt: Attempt::new(limits),
+            outbox: Outbox::new(&attempt.limits, false),
+            attempt,
             early: Vec::new(),
             early_memory: 0,
             // Ids stay distinct across attempts, for a game that keeps a table of them.
@@ -87,15 +90,38 @@ impl Session {
 
     #[inline]
     pub fn call(&mut self, now: Time, call: &dyn AnyRpc) -> Result<()> {
-        let lane = self.outbox.write_call(Envelope::Call(None), None, call)?;
+        let lane = self.write_call(Envelope::Call(None), None, call)?;
         self.post(now, lane)
+    }
+
+    #[inline]
+    fn write_call(
+        &mut self,
+        envelope: Envelope,
+        relay: Option<&Target<'_>>,
+        call: &dyn AnyRpc,
+    ) -> Result<Lane> {
+        let lane = self.outbox.write_call(envelope, relay, call)?;
+        if let Some(customs) = &self.attempt.dialect {
+            self.outbox.check_carried(&customs.protocol, envelope, call.info())?;
+        }
+        Ok(lane)
+    }
+
+    pub fn send_as_guest(&mut self, now: Time, call: &dyn AnyRpc) -> Result<()> {
+        let customs =
+            self.attempt.dialect.as_ref().ok_or(Error::Dialect("only a dialect's client is ever a guest"))?;
+        let (number, body) = customs.protocol.encode(call)?;
+        self.check_room(body.len())?;
+        self.attempt.say(now, number, body.into());
+        Ok(())
     }
 
     pub fn relay(&mut self, now: Time, target: Target<'_>, call: &dyn AnyRpc) -> Result<()> {
         if target.named().len() > MAX_RELAY_LIST {
             return Err(Error::TooMany { what: "players in a relay: use a group", limit: MAX_RELAY_LIST });
         }
-        let lane = self.outbox.write_call(Envelope::Relay, Some(&target), call)?;
+        let lane = self.write_call(Envelope::Relay, Some(&target), call)?;
         if target.is_buffered() {
             call.info().check_bufferable()?;
         }
@@ -104,7 +130,7 @@ impl Session {
 
     pub fn request(&mut self, now: Time, call: &dyn AnyRpc) -> Result<RequestId> {
         let id = self.requests.next_id(SERVER, &self.attempt.limits)?;
-        let lane = self.outbox.write_call(Envelope::Request(id), None, call)?;
+        let lane = self.write_call(Envelope::Request(id), None, call)?;
         self.post(now, lane)?;
         Ok(self.requests.open(SERVER, call.info(), now + self.attempt.limits.request_timeout))
     }
@@ -126,20 +152,10 @@ impl Session {
     /// Queues the outbox's message.
     #[inline]
     fn post(&mut self, now: Time, lane: Lane) -> Result<()> {
-        if !self.attempt.is_alive() {
-            return Err(Error::NotConnected);
-        }
-        if lane != Lane::UNRELIABLE
-            && self.backlog() + self.outbox.message.len() > self.attempt.limits.send_queue
-        {
-            return Err(Error::QueueFull);
-        }
+        self.check_room(if lane == Lane::UNRELIABLE { 0 } else { self.outbox.message.len() })?;
         let connected = self.attempt.is_connected();
         if let Some(link) = self.attempt.link_mut().filter(|_| connected) {
-            if let Some(declarations) = self.outbox.new_declarations() {
-                link.send(Lane::CONTROL, now, Payload::Copied(declarations));
-            }
-            link.send(lane, now, Payload::Copied(&self.outbox.message));
+            hand_over(link, &mut self.outbox, lane, now);
         } else if lane != Lane::UNRELIABLE {
             self.early_memory += self.outbox.message.len() + EARLY_BOOKKEEPING;
             self.early.push((lane, now, self.outbox.message.clone()));
@@ -148,15 +164,24 @@ impl Session {
         Ok(())
     }
 
+    #[inline]
+    fn check_room(&self, bytes: usize) -> Result<()> {
+        if !self.attempt.is_alive() {
+            Err(Error::NotConnected)
+        } else if bytes > 0 && self.backlog() + bytes > self.attempt.limits.send_queue {
+            Err(Error::QueueFull)
+        } else {
+            Ok(())
+        }
+    }
+
     fn send_early_calls(&mut self, now: Time) {
         self.requests.postpone_all(now + self.attempt.limits.request_timeout);
         let Some(link) = self.attempt.link_mut() else { return };
-        if let Some(declarations) = self.outbox.new_declarations() {
-            link.send(Lane::CONTROL, now, Payload::Copied(declarations));
-        }
         self.early_memory = 0;
         for (lane, sent_at, message) in std::mem::take(&mut self.early) {
-            link.send(lane, sent_at, Payload::Copied(&message));
+            self.outbox.message = message;
+            hand_over(link, &mut self.outbox, lane, sent_at);
         }
     }
 
@@ -193,6 +218,7 @@ impl Session {
                 self.send_early_calls(now);
                 return Some(SessionEvent::Milestone(connected));
             }
+            Some(remark @ Milestone::Remark(_)) => return Some(SessionEvent::Milestone(remark)),
             Some(ending) => {
                 (self.waiting, self.replay, self.early) = Default::default();
                 (self.early_memory, self.last_word) = (0, Some(ending));
@@ -236,7 +262,7 @@ impl Session {
                     self.waiting_memory -= stored.memory();
                     *letter = stored;
                 }
-                None if !self.read(letter)? => return Ok(None),
+                None if !self.read(now, letter)? => return Ok(None),
                 // A replay is shown whole, so one that does not fit cannot be waited out.
                 None if self.replay.is_some() && self.is_full() => {
                     self.attempt.close(now, DisconnectReason::TooSlow);
@@ -254,9 +280,15 @@ impl Session {
     }
 
     #[inline]
-    fn read(&mut self, letter: &mut Letter) -> Parsed<bool> {
+    fn read(&mut self, now: Time, letter: &mut Letter) -> Parsed<bool> {
         let lanes = self.lanes();
-        let Some(link) = self.attempt.link_mut() else { return Ok(false) };
+        let link = match self.attempt.link_mut() {
+            Some(Link::Native(link)) => link,
+            Some(Link::Foreign(link)) => {
+                return Ok(lanes != 0 && letter.read_foreign(now, link, &mut self.types));
+            }
+            None => return Ok(false),
+        };
         if lanes != 0 && letter.read(link, &mut self.types, lanes)? {
             return Ok(true);
         }
@@ -273,7 +305,7 @@ impl Session {
                 return Ok(false);
             }
             (Envelope::Call(_), None) if letter.lane == Lane::UNRELIABLE => {
-                self.attempt.link_mut().ok_or(Malformed)?.drops.count(DropReason::NotReady);
+                self.attempt.link_mut().ok_or(Malformed)?.drops_mut().count(DropReason::NotReady);
             }
             (Envelope::Call(_) | Envelope::Request(_) | Envelope::Reply(..), None) => {
                 self.waiting_memory += letter.memory();
@@ -302,5 +334,19 @@ impl Session {
             self.waiting_memory += letter.memory();
             self.waiting.push_front(Waiting::Letter(letter));
         }
+    }
+}
+
+/// Queues the outbox's message, after any declaration that it needs.
+#[inline]
+fn hand_over(link: &mut Link, outbox: &mut Outbox, lane: Lane, sent_at: Time) {
+    match link {
+        Link::Native(link) => {
+            if let Some(declarations) = outbox.new_declarations() {
+                link.send(Lane::CONTROL, sent_at, Payload::Copied(declarations));
+            }
+            link.send(lane, sent_at, Payload::Copied(&outbox.message));
+        }
+        Link::Foreign(link) => foreign::forward(link, &outbox.types.infos, &outbox.message),
     }
 }

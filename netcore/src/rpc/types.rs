@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use super::info::fingerprint;
-use super::{Delivery, RpcInfo};
+use super::info::{fingerprint, foreign_id};
+use super::{Delivery, RpcErrorKind, RpcInfo};
 use crate::base::Map;
 use crate::base::wire::{Malformed, Parsed, Reader, put_counted, put_varint};
 use crate::lifecycle::DECLARE;
@@ -12,6 +12,7 @@ use crate::link::put_message;
 use crate::{Error, Result};
 
 pub(super) const MAX_TYPES: usize = 4096;
+const MAX_FOREIGN_TYPES: usize = 32;
 const MAX_FIELDS: usize = 1024;
 const MAX_NAME: usize = 128;
 /// All the declarations of one side together.
@@ -23,6 +24,8 @@ pub(super) struct OwnTypes {
     by_id: Map<u64, (usize, &'static RpcInfo)>,
     /// Calls of one type tend to come in runs.
     last: Option<(usize, &'static RpcInfo)>,
+    /// By index.
+    pub infos: Vec<&'static RpcInfo>,
     /// A control message for each, in the order of their indices.
     pub declarations: Vec<u8>,
 }
@@ -70,6 +73,7 @@ impl OwnTypes {
             if out.len() > MAX_DECLARED_BYTES { Err(too_many) } else { Ok(()) }
         })?;
         self.by_id.insert(info.id, (index, info));
+        self.infos.push(info);
         Ok(index)
     }
 }
@@ -83,13 +87,18 @@ pub(super) struct PeerType {
     fields: Box<[u32]>,
     reply: u32,
     pub sequenced: bool,
+    /// It comes from a dialect, which tells nothing of its fields.
+    plaintext: bool,
 }
 
 impl PeerType {
-    /// Its number of fields, if the builds differ only by fields or variants added at the end.
-    pub fn fields_if_compatible(&self, ours: &RpcInfo) -> Option<usize> {
+    /// Its number of fields, if that is known. The builds may differ only by fields or variants added at the end.
+    pub fn fields_if_compatible(&self, ours: &RpcInfo) -> Result<Option<usize>, RpcErrorKind> {
+        if self.plaintext {
+            return if ours.secure { Err(RpcErrorKind::Unknown) } else { Ok(None) };
+        }
         let agree = self.reply == ours.reply && self.fields.iter().zip(ours.fields).all(|(a, b)| a == b);
-        agree.then_some(self.fields.len())
+        if agree { Ok(Some(self.fields.len())) } else { Err(RpcErrorKind::Changed) }
     }
 }
 
@@ -106,6 +115,19 @@ impl PeerTypes {
         self.types.get_mut(index)
     }
 
+    /// The type of a foreign message. The last few are remembered.
+    pub fn foreign(&mut self, format: &str, number: i32) -> &Arc<PeerType> {
+        let id = foreign_id(format, number);
+        let index = self.types.iter().position(|(known, _)| known.id == id).unwrap_or_else(|| {
+            let name = format!("{format} {number}").into();
+            self.types.truncate(MAX_FOREIGN_TYPES - 1);
+            self.types
+                .insert(0, (Arc::new(PeerType { id, name, plaintext: true, ..PeerType::default() }), 0));
+            0
+        });
+        &self.types[index].0
+    }
+
     pub fn declare(&mut self, message: &[u8]) -> Parsed<()> {
         let mut reader = Reader(message);
         self.declared_bytes += message.len();
@@ -120,7 +142,10 @@ impl PeerTypes {
         let fields =
             (0..reader.bounded(MAX_FIELDS)?).map(|_| reader.u32()).collect::<Parsed<Box<[u32]>>>()?;
         let fingerprint = fingerprint(&fields, reply);
-        self.types.push((Arc::new(PeerType { id, name, fingerprint, fields, reply, sequenced }), 0));
+        self.types.push((
+            Arc::new(PeerType { id, name, fingerprint, fields, reply, sequenced, plaintext: false }),
+            0,
+        ));
         Ok(())
     }
 }

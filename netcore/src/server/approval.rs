@@ -7,7 +7,14 @@ use serde::{Deserialize, Serialize};
 use super::ServerNet;
 use super::net::Profile;
 use crate::lifecycle::Applicant;
-use crate::{Denial, PlayerId, Result, codec};
+use crate::rpc::{Decode, read_tagged, tagged};
+use crate::{Denial, Error, PlayerId, Result, Rpc, codec};
+
+const APPROVAL_DATA: &str = "the approval data";
+const NOT_THE_ANSWER: Error = Error::NotCarried {
+    what: APPROVAL_DATA,
+    problem: "a dialect takes only the answer to its login, through approve_with_message",
+};
 
 /// The game's word on one applicant.
 pub(super) struct Decision {
@@ -15,6 +22,27 @@ pub(super) struct Decision {
     pub profile: Profile,
     /// The approval data, or why not.
     pub verdict: Result<Vec<u8>, Denial>,
+}
+
+impl Profile {
+    fn approval_data(&self, net: &ServerNet, data: &(impl Serialize + ?Sized)) -> Result<Vec<u8>> {
+        match self.dialect {
+            None => net.limits().encode_greeting(APPROVAL_DATA, data),
+            Some(_) => Err(NOT_THE_ANSWER),
+        }
+    }
+
+    fn approval_message<R: Rpc>(&self, net: &ServerNet, message: &R) -> Result<Vec<u8>> {
+        let bytes = tagged(message)?;
+        match &self.dialect {
+            None => net.limits().check_greeting(APPROVAL_DATA, &bytes)?,
+            Some(customs) => {
+                let body = bytes.strip_prefix(&customs.answer_tag).ok_or(NOT_THE_ANSWER)?;
+                customs.protocol.number(R::INFO, body.len())?;
+            }
+        }
+        Ok(bytes)
+    }
 }
 
 /// A client that asks to join.
@@ -28,7 +56,8 @@ pub struct Approval<'a> {
 impl<'a> Approval<'a> {
     pub(super) fn new(net: &'a ServerNet, applicant: &'a Applicant) -> Self {
         let &Applicant { player, address, game_version, is_local, .. } = applicant;
-        let profile = Profile { address, game_version, is_local, data: None };
+        let profile =
+            Profile { address, game_version, is_local, dialect: applicant.dialect.clone(), data: None };
         Self {
             net,
             applicant,
@@ -57,8 +86,23 @@ impl<'a> Approval<'a> {
         self.applicant.is_local
     }
 
+    /// Whether its connection is encrypted, as it is unless it speaks a dialect.
+    pub fn is_secure(&self) -> bool {
+        self.applicant.dialect.is_none()
+    }
+
+    /// Its login, if that is an `R`: a dialect's own, or what a native client gave to `login_message`.
+    pub fn message<R: Decode<'a>>(&self) -> Option<R> {
+        read_tagged(&self.applicant.login, self.net.limits().decode_depth)
+            .filter(|_| self.is_secure() || !R::INFO.secure)
+    }
+
     /// Its login data. The error, passed on with `?`, denies it for bad login data.
+    /// A dialect's client has only a [`Self::message`].
     pub fn login<T: Deserialize<'a>>(&self) -> Result<T, Denial> {
+        if !self.is_secure() {
+            return Err(Denial::BAD_LOGIN_DATA);
+        }
         codec::decode_value(&self.applicant.login, self.net.limits().decode_depth).map_err(|error| {
             log::debug!("bad login data from {}: {error}", self.applicant.address);
             Denial::BAD_LOGIN_DATA
@@ -72,8 +116,16 @@ impl<'a> Approval<'a> {
 
     /// Sets the data that the client gets in `on_connected_to_server`. Return the result.
     pub fn approve_with(&mut self, data: &(impl Serialize + ?Sized)) -> Result<(), Denial> {
-        self.decision.verdict =
-            self.net.limits().encode_greeting("the approval data", data).map_err(Denial::from);
+        self.set_data(self.decision.profile.approval_data(self.net, data))
+    }
+
+    /// As [`Self::approve_with`], but with a message: for a dialect, the answer to its login.
+    pub fn approve_with_message(&mut self, message: &impl Rpc) -> Result<(), Denial> {
+        self.set_data(self.decision.profile.approval_message(self.net, message))
+    }
+
+    fn set_data(&mut self, data: Result<Vec<u8>>) -> Result<(), Denial> {
+        self.decision.verdict = data.map_err(Denial::from);
         self.decision.verdict.as_ref().map(drop).map_err(Denial::clone)
     }
 
@@ -116,9 +168,18 @@ impl Ticket {
     }
 
     /// Lets the client in, with data for its `on_connected_to_server`. An error denies it.
-    pub fn approve_with(mut self, data: &(impl Serialize + ?Sized)) -> Result<()> {
-        let data = self.net.limits().encode_greeting("the approval data", data)?;
-        self.decide(Some(Ok(data)));
+    pub fn approve_with(self, data: &(impl Serialize + ?Sized)) -> Result<()> {
+        self.approve_if(|profile, net| profile.approval_data(net, data))
+    }
+
+    /// As [`Self::approve_with`], but with a message: for a dialect, the answer to its login.
+    pub fn approve_with_message(self, message: &impl Rpc) -> Result<()> {
+        self.approve_if(|profile, net| profile.approval_message(net, message))
+    }
+
+    fn approve_if(mut self, data: impl FnOnce(&Profile, &ServerNet) -> Result<Vec<u8>>) -> Result<()> {
+        let data = self.decision.as_ref().map(|decision| data(&decision.profile, &self.net)).transpose()?;
+        self.decide(data.map(Ok));
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use super::{Approval, ServerConfig, ServerNet, TimerId};
+use crate::dialect::{GuestId, GuestMessage};
 use crate::rpc::{Call, RpcError};
 use crate::{Denial, DisconnectReason, PlayerId, Role};
 
@@ -15,6 +16,10 @@ pub trait ServerCallbacks {
     /// The server is listening, and has no player yet.
     fn on_server_initialized(&mut self, net: &ServerNet) {}
 
+    /// A dialect's client says something other than a login before it is a player, such as a ping or a
+    /// registration. Answer with [`ServerNet::send_to_guest`]. A panic costs it its connection.
+    fn on_guest_message(&mut self, net: &ServerNet, guest: GuestId, message: GuestMessage<'_>) {}
+
     /// A client has passed the checks of version, ban, password and capacity.
     ///
     /// `Ok` approves it unless [`Approval::wait`] was called; an error or a panic denies it.
@@ -25,7 +30,7 @@ pub trait ServerCallbacks {
     /// A player is in. Calls sent from here reach it after the buffer.
     fn on_player_connected(&mut self, net: &ServerNet, player: PlayerId) {}
 
-    /// The player's connection is encrypted, as it has been since before its login.
+    /// The player's connection is encrypted, as it has been since before its login. Never for a dialect.
     fn on_security_initialized(&mut self, net: &ServerNet, player: PlayerId) {}
 
     /// The last that is heard of a player. Its data, address and groups can still be read.

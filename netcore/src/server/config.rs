@@ -3,6 +3,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use super::{Server, ServerCallbacks, run_loop};
+use crate::dialect::Dialect;
 use crate::driver::{Runtime, Signals};
 use crate::transport::{Transport, Waker};
 use crate::{ClientCallbacks, ClientConfig, Conditions, Host, Limits, Result, Role, ServerKey};
@@ -12,7 +13,7 @@ use crate::{ClientCallbacks, ClientConfig, Conditions, Host, Limits, Result, Rol
 #[must_use = "finish with run, start or host"]
 #[non_exhaustive]
 pub struct ServerConfig {
-    /// Where to listen, each as `host:port`. With none, and no transport, `127.0.0.1:7100`.
+    /// Where to listen, each as `host:port` or `tcp://host:port`. With none, and no transport or dialect, `127.0.0.1:7100`.
     pub listen: Vec<String>,
     /// The most players at once, a listen server's own included. The default is 64.
     pub max_players: usize,
@@ -34,6 +35,7 @@ pub struct ServerConfig {
     pub conditions: Option<Conditions>,
     /// Whether `run` stops the server on Ctrl-C and SIGTERM, as it does by default.
     pub handle_signals: bool,
+    pub(super) dialects: Vec<(Dialect, String)>,
     pub(super) transports: Vec<Box<dyn Transport>>,
 }
 
@@ -51,6 +53,7 @@ impl Default for ServerConfig {
             limits: Limits::default(),
             conditions: None,
             handle_signals: true,
+            dialects: Vec::new(),
             transports: Vec::new(),
         }
     }
@@ -58,9 +61,15 @@ impl Default for ServerConfig {
 
 impl ServerConfig {
     /// Adds an address to listen on: `127.0.0.1:7100` for this machine only, `[::]:7100` for every
-    /// interface with IPv4 and IPv6, port 0 for any free port.
+    /// interface with IPv4 and IPv6, port 0 for any free port. It is UDP unless it starts with `tcp://`.
     pub fn listen(mut self, address: impl ToString) -> Self {
         self.listen.push(address.to_string());
+        self
+    }
+
+    /// Adds an address at which clients of another protocol are served, in plaintext.
+    pub fn listen_dialect(mut self, dialect: Dialect, address: impl ToString) -> Self {
+        self.dialects.push((dialect, address.to_string()));
         self
     }
 

@@ -7,7 +7,7 @@ use super::net::Desk;
 use super::{Server, ServerCallbacks};
 use crate::driver::STALL;
 use crate::lifecycle::Applicant;
-use crate::rpc::{Call, Hub, HubEvent, Letter, RpcErrorKind, Verdict};
+use crate::rpc::{Call, GuestMessage, Hub, HubEvent, Letter, RpcErrorKind, Verdict};
 use crate::{Denial, DisconnectReason, DropReason, PlayerId, Time};
 
 /// Calls handled in one poll, so that ticks and timers come round however busy the players are.
@@ -55,6 +55,14 @@ impl Server {
                 None => return,
                 Some(HubEvent::Letter(player)) => self.route(game, player),
                 Some(HubEvent::Approval(applicant)) => self.ask(game, &applicant),
+                Some(HubEvent::Guest(guest, remark)) => {
+                    let message = GuestMessage { remark: &remark, max_depth: self.net.limits().decode_depth };
+                    if catch_unwind(AssertUnwindSafe(|| game.on_guest_message(&self.net, guest, message)))
+                        .is_err()
+                    {
+                        self.net.close_guest(guest);
+                    }
+                }
                 Some(HubEvent::Disconnected(player, reason)) => {
                     game.on_player_disconnected(&self.net, player, *reason);
                     self.net.endpoint().change_quickly(|hub, _| hub.forget(player));
@@ -113,9 +121,12 @@ impl Server {
             }
         });
         if accepted {
+            let is_secure = profile.dialect.is_none();
             self.net.desk().profiles.insert(player, profile);
             game.on_player_connected(&self.net, player);
-            game.on_security_initialized(&self.net, player);
+            if is_secure {
+                game.on_security_initialized(&self.net, player);
+            }
         }
     }
 

@@ -3,7 +3,7 @@ use std::io::ErrorKind;
 use crate::driver::Machine;
 use crate::link::{Arrival, Route};
 use crate::rpc::Hub;
-use crate::transport::Frames;
+use crate::transport::{Frames, StreamCommand, StreamEvent};
 use crate::{DropReason, Time};
 
 impl Machine for Hub {
@@ -14,6 +14,15 @@ impl Machine for Hub {
 
     fn handle_send_error(&mut self, _: u16, _: ErrorKind) {
         self.roster.links.drops.count(DropReason::SendFailed);
+    }
+
+    fn handle_stream(&mut self, now: Time, route: Route, event: StreamEvent) {
+        self.roster.links.handle_stream(now, route, event);
+    }
+
+    #[inline]
+    fn next_command(&mut self) -> Option<(Route, StreamCommand)> {
+        self.roster.links.next_command()
     }
 
     #[inline]

@@ -6,9 +6,11 @@ use std::time::Duration;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::approval::Decision;
+use super::listening::Addresses;
 use super::timers::{TimerId, Timers};
 use crate::base::Map;
 use crate::driver::Endpoint;
+use crate::lifecycle::Customs;
 use crate::rpc::Hub;
 use crate::{Drops, Kick, Limits, PlayerId, PublicKey, Stats, Time};
 
@@ -18,6 +20,7 @@ pub(super) struct Profile {
     pub address: SocketAddr,
     pub game_version: u32,
     pub is_local: bool,
+    pub dialect: Option<Arc<Customs>>,
     pub data: Option<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -42,7 +45,7 @@ impl Desk {
 struct Shared {
     endpoint: Arc<Endpoint<Hub>>,
     desk: Mutex<Desk>,
-    addresses: Vec<SocketAddr>,
+    addresses: Addresses,
     key: PublicKey,
     limits: Limits,
 }
@@ -56,7 +59,7 @@ pub struct ServerNet(Arc<Shared>);
 impl ServerNet {
     pub(super) fn new(
         endpoint: Arc<Endpoint<Hub>>,
-        addresses: Vec<SocketAddr>,
+        addresses: Addresses,
         key: PublicKey,
         limits: &Limits,
     ) -> Self {
@@ -87,12 +90,17 @@ impl ServerNet {
 
     /// The first address that the server listens on, with its real port.
     pub fn local_addr(&self) -> SocketAddr {
-        self.0.addresses[0]
+        self.0.addresses.first()
     }
 
-    /// Every address that the server listens on.
+    /// Every address that the server listens on for native clients, in the order given.
     pub fn local_addrs(&self) -> &[SocketAddr] {
-        &self.0.addresses
+        &self.0.addresses.native
+    }
+
+    /// The address of each dialect, in the order given.
+    pub fn dialect_addrs(&self) -> &[SocketAddr] {
+        &self.0.addresses.dialects
     }
 
     /// The key that clients pin.
@@ -100,10 +108,10 @@ impl ServerNet {
         self.0.key
     }
 
-    /// [`Self::local_addr`] and the key as `host:port#key`. Behind a wildcard address or a NAT,
-    /// put the host that players reach in its place.
+    /// The address and the key as `host:port#key`, or with TCP to fall back on as
+    /// `host:port,tcp://host:port#key`. Behind a wildcard address or a NAT, put the host that players reach in its place.
     pub fn join_string(&self) -> String {
-        format!("{}#{}", self.local_addr(), self.0.key)
+        format!("{}#{}", self.0.addresses, self.0.key)
     }
 
     /// The server's clock, which starts with the server.
@@ -154,6 +162,11 @@ impl ServerNet {
         self.profile(player, |profile| profile.is_local).unwrap_or(false)
     }
 
+    /// Whether the connection to `player` is encrypted, as it is unless it speaks a dialect.
+    pub fn is_secure(&self, player: PlayerId) -> bool {
+        self.profile(player, |profile| profile.dialect.is_none()).unwrap_or(false)
+    }
+
     /// How the connection to `player` is doing.
     pub fn stats(&self, player: PlayerId) -> Option<Stats> {
         if self.endpoint().read(Hub::has_gathered) {
@@ -166,7 +179,7 @@ impl ServerNet {
     pub fn drops(&self) -> Drops {
         self.endpoint().read(|hub| {
             let mut drops = hub.roster.links.drops.clone();
-            hub.roster.links.iter().for_each(|(_, link, _)| drops.merge(&link.drops));
+            hub.roster.links.iter().for_each(|(_, link, _)| drops.merge(link.drops()));
             drops
         })
     }

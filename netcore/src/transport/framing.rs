@@ -143,3 +143,44 @@ impl Framing for FixedPacks {
         Ok((Self::LEN <= bytes.len()).then_some(cut))
     }
 }
+
+/// A type byte, and a body that runs to the end. It frames datagrams, and cannot cut a stream.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TypeByte;
+
+impl Framing for TypeByte {
+    fn max_body(&self) -> usize {
+        // What IPv4 lets a datagram hold, less the type.
+        65_507 - 1
+    }
+
+    fn numbers(&self) -> RangeInclusive<i32> {
+        0..=u8::MAX.into()
+    }
+
+    fn write(&self, number: i32, body: &[u8], out: &mut Vec<u8>) {
+        out.push(number as u8);
+        out.extend_from_slice(body);
+    }
+
+    fn read(&self, bytes: &[u8]) -> Result<Option<Cut>, BadFrame> {
+        Ok(bytes.first().map(|&number| Cut { number: number.into(), body: 1..bytes.len(), len: bytes.len() }))
+    }
+}
+
+/// Cuts a stream as another framing does, but leaves each frame whole, for its number to be read later.
+pub(crate) struct WholeFrames(pub std::sync::Arc<dyn Framing>);
+
+impl Framing for WholeFrames {
+    fn max_body(&self) -> usize {
+        self.0.max_body().saturating_add(1024)
+    }
+
+    fn write(&self, _: i32, frame: &[u8], out: &mut Vec<u8>) {
+        out.extend_from_slice(frame);
+    }
+
+    fn read(&self, bytes: &[u8]) -> Result<Option<Cut>, BadFrame> {
+        Ok(self.0.read(bytes)?.map(|cut| Cut { body: 0..cut.len, ..cut }))
+    }
+}

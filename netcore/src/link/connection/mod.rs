@@ -21,6 +21,7 @@ use super::packets::seal::Keys;
 use super::packets::sent::Sent;
 use super::{Cipher, Lane, Message, Payload, Route, Settings};
 use crate::base::wire::Parsed;
+use crate::transport::StreamEvent;
 use crate::{DropReason, Drops, Stats, Time};
 
 /// A connection that has had no data for this long gives back its spare memory.
@@ -60,6 +61,8 @@ pub(crate) struct Connection {
     /// Packets that may leave whatever the window says, to break a silence.
     probes: u8,
     ping_due: bool,
+    /// The route is a stream that is full or broken.
+    stalled: bool,
     paced_until: Time,
     poll_interval: u64,
     last_heard: Time,
@@ -93,6 +96,7 @@ impl Connection {
             lanes_open: !settings.is_server,
             probes: 0,
             ping_due: false,
+            stalled: false,
             paced_until: Time::NEVER,
             poll_interval: 0,
             last_heard: now,
@@ -118,6 +122,18 @@ impl Connection {
 
     pub fn cipher(&self) -> Cipher {
         self.seal.cipher()
+    }
+
+    pub(super) fn handle_stream(&mut self, event: StreamEvent) {
+        // A client's transport dials again when it is next given a frame.
+        let redials = event == StreamEvent::Closed && !self.settings.is_server;
+        self.stalled = !redials && !matches!(event, StreamEvent::Opened | StreamEvent::Drained);
+        self.ping_due |= redials;
+    }
+
+    #[inline]
+    pub fn is_stalled(&self) -> bool {
+        self.stalled
     }
 
     pub fn open_lanes(&mut self) {

@@ -150,7 +150,6 @@ impl Connection {
         if (route.path.remote.ip(), route.carrier) != (self.route.path.remote.ip(), self.route.carrier) {
             self.sent.forget_path();
         }
-        self.route = route;
-        self.ping_due = true;
+        (self.route, self.stalled, self.ping_due) = (route, false, true);
     }
 }

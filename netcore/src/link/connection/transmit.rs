@@ -121,10 +121,10 @@ impl Connection {
             return false;
         }
         let lossless = self.route.carrier.lossless;
-        if self.probes > 0 {
+        if self.probes > 0 && !self.stalled {
             return true;
         }
-        if !self.sent.fills_window(1, lossless) {
+        if !self.stalled && !self.sent.fills_window(1, lossless) {
             if lossless {
                 return true;
             }

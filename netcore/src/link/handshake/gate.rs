@@ -1,7 +1,7 @@
 //! What a server does with packets that belong to no connection.
 
 use std::collections::{HashMap, VecDeque};
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use ring::hmac;
@@ -84,14 +84,18 @@ impl Gate {
         if let Some(refusal) = self.refusing.or((self.queue.len() >= room).then_some(Refusal::Busy)) {
             return refuse(refusal);
         }
-        let (buckets, rate) = &mut self.per_address;
-        if !address.ip().is_loopback() && !buckets.of(address.ip()).try_spend(rate, now) {
+        if !self.may_shake_hands(now, address.ip()) {
             drops.count(DropReason::RateLimited);
             return None;
         }
         self.attempts.insert((address, hello.ephemeral), None);
         self.queue.push_back((route, hello));
         None
+    }
+
+    pub fn may_shake_hands(&mut self, now: Time, address: IpAddr) -> bool {
+        let (buckets, rate) = &mut self.per_address;
+        address.is_loopback() || buckets.of(address).try_spend(rate, now)
     }
 
     pub fn next_timer(&self) -> Time {

@@ -7,7 +7,8 @@ use super::Player;
 use super::groups::Groups;
 use super::throttle::Strain;
 use crate::lifecycle::{Roster, Stage};
-use crate::link::{Chunks, Lane, Payload, Slot};
+use crate::link::{Chunks, Lane, Link, Payload, Slot};
+use crate::rpc::{RpcInfo, foreign};
 use crate::{DisconnectReason, GroupId, PlayerId, Time};
 
 const MAX_GATHERED: usize = 64 << 10;
@@ -48,6 +49,8 @@ impl Gathered {
 #[derive(Default)]
 pub(super) struct Fanout {
     pub chunks: Chunks,
+    /// The type of each index that has been announced.
+    pub infos: Vec<&'static RpcInfo>,
     gathered: [Gathered; Lane::COUNT],
     /// The lanes on which something is gathered.
     gathering: u32,
@@ -155,11 +158,21 @@ impl Fanout {
     ) {
         let Some((id, link, player)) = Roster::player_at(&mut roster.links, slot) else { return };
         player.replay_backlog = player.replay_backlog.min(link.backlog());
-        link.send(lane, sent_at, payload);
+        let is_shedding = match link {
+            Link::Native(link) => {
+                link.send(lane, sent_at, payload);
+                link.is_shedding(sent_at)
+            }
+            Link::Foreign(_) if lane == Lane::CONTROL => return,
+            Link::Foreign(link) => {
+                foreign::forward(link, &self.infos, payload.bytes());
+                false
+            }
+        };
         self.unaudited += payload.len();
         let (backlog, limit) =
             (link.backlog().saturating_sub(player.replay_backlog), roster.limits.send_queue);
-        if backlog > limit / 2 || link.is_shedding(sent_at) {
+        if backlog > limit / 2 || is_shedding {
             self.strain.note(sent_at, id);
             self.too_slow.extend((backlog > limit).then_some(id));
         }

@@ -15,13 +15,13 @@ use self::fanout::Fanout;
 use self::groups::Groups;
 pub(crate) use self::receive::HubEvent;
 use self::throttle::{Allowance, Debts};
-use super::GroupId;
 use super::envelope::Envelope;
 use super::outbox::Outbox;
 use super::requests::Requests;
 use super::types::PeerTypes;
+use super::{GroupId, foreign};
 use crate::lifecycle::Roster;
-use crate::link::{Lane, Payload, Slot};
+use crate::link::{Lane, Link, Payload, Slot};
 use crate::{DisconnectReason, PlayerId, Time};
 
 /// What is kept for each player.
@@ -71,7 +71,7 @@ impl Hub {
         let Some(slot) = self.roster.accept(now, player, approval_data) else { return false };
         let Some((_, link, state)) = Roster::player_at(&mut self.roster.links, slot) else { return false };
         state.allowance = self.debts.inherit(link.route().path.remote.ip());
-        if !self.outbox.types.declarations.is_empty() {
+        if let Some(link) = link.native_mut().filter(|_| !self.outbox.types.declarations.is_empty()) {
             link.send(Lane::CONTROL, now, Payload::Copied(&self.outbox.types.declarations));
         }
         self.replay(now, slot, None);
@@ -82,12 +82,14 @@ impl Hub {
         let most = self.roster.limits.buffer.saturating_mul(2);
         let Some((_, link, player)) = Roster::player_at(&mut self.roster.links, slot) else { return };
         let before = link.backlog();
-        link.send(
-            Lane::DEFAULT,
-            now,
-            Payload::Copied(self.outbox.write_signal(Envelope::ReplayBegin(group))),
-        );
-        self.buffer.for_each_page(group, &self.fanout.chunks, |page| link.send_marked(Payload::Shared(page)));
+        if let Link::Native(link) = link {
+            let begin = self.outbox.write_signal(Envelope::ReplayBegin(group));
+            link.send(Lane::DEFAULT, now, Payload::Copied(begin));
+        }
+        self.buffer.for_each_page(group, &self.fanout.chunks, |page| match link {
+            Link::Native(link) => link.send_marked(Payload::Shared(page)),
+            Link::Foreign(link) => foreign::forward(link, &self.outbox.types.infos, page.bytes()),
+        });
         let replayed = link.backlog() - before;
         player.replay_backlog = most.min(player.replay_backlog.min(before) + replayed);
         self.fanout.unaudited += replayed;

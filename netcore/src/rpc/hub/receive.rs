@@ -3,8 +3,8 @@
 use super::fanout::Audience;
 use super::{Hub, Player};
 use crate::base::wire::{Malformed, Parsed};
-use crate::lifecycle::{Applicant, Departure, Roster, Turn};
-use crate::link::{Connection, Lane, Slot};
+use crate::lifecycle::{Applicant, Departure, GuestId, Remark, Roster, Turn};
+use crate::link::{Lane, Link, Slot};
 use crate::rpc::Letter;
 use crate::rpc::envelope::Envelope;
 use crate::{DisconnectReason, DropReason, Limits, PlayerId, Time};
@@ -13,6 +13,7 @@ const CALLS_PER_TURN: u32 = 64;
 
 pub(crate) enum HubEvent {
     Approval(Box<Applicant>),
+    Guest(GuestId, Box<Remark>),
     /// The letter holds this player's call, or the outcome of a request to it.
     Letter(PlayerId),
     Disconnected(PlayerId, Box<DisconnectReason>),
@@ -108,6 +109,7 @@ impl Hub {
         let (id, link, player, limits) = match self.roster.take_turn(now, slot) {
             Turn::Nothing => return None,
             Turn::Approval(applicant) => return Some(HubEvent::Approval(applicant.into())),
+            Turn::Guest(guest, remark) => return Some(HubEvent::Guest(guest, remark.into())),
             Turn::Player(id, link, player, limits) => (id, link, player, limits),
         };
         let reason = match player.hear(now, link, limits, letter) {
@@ -126,7 +128,7 @@ impl Hub {
             }
             Ok(Heard::Nothing) => Roster::<Player>::reason_for(link.ending()?),
             Err(Malformed) => {
-                link.drops.count(DropReason::Malformed);
+                link.drops_mut().count(DropReason::Malformed);
                 DisconnectReason::ProtocolViolation
             }
         };
@@ -137,22 +139,19 @@ impl Hub {
 
 impl Player {
     #[inline]
-    fn hear(
-        &mut self,
-        now: Time,
-        link: &mut Connection,
-        limits: &Limits,
-        letter: &mut Letter,
-    ) -> Parsed<Heard> {
+    fn hear(&mut self, now: Time, link: &mut Link, limits: &Limits, letter: &mut Letter) -> Parsed<Heard> {
         let [reliable_at, unreliable_at] = self.allowance.open_at(now, limits);
-        if unreliable_at > now {
-            link.discard_unreliable(DropReason::RateLimited)?;
-        }
-        if !letter.read(
-            link,
-            &mut self.types,
-            if reliable_at > now { Lane::UNRELIABLE.bit() } else { u32::MAX },
-        )? {
+        let heard = match link {
+            Link::Native(link) => {
+                if unreliable_at > now {
+                    link.discard_unreliable(DropReason::RateLimited)?;
+                }
+                let lanes = if reliable_at > now { Lane::UNRELIABLE.bit() } else { u32::MAX };
+                letter.read(link, &mut self.types, lanes)?
+            }
+            Link::Foreign(link) => reliable_at <= now && letter.read_foreign(now, link, &mut self.types),
+        };
+        if !heard {
             return Ok(if link.readable() == 0 {
                 Heard::Nothing
             } else {
@@ -171,7 +170,8 @@ impl Player {
             _ => return Err(Malformed),
         }
         self.allowance.spend(now, limits, letter.lane, letter.bytes.len());
-        letter.sent_at = Time(letter.sent_at.0.saturating_add_signed(-link.clock_offset())).min(now);
+        let offset = link.native().map_or(0, |link| link.clock_offset());
+        letter.sent_at = Time(letter.sent_at.0.saturating_add_signed(-offset)).min(now);
         Ok(Heard::Letter)
     }
 }

@@ -1,6 +1,7 @@
 use super::Hub;
 use super::fanout::Audience;
-use crate::link::Lane;
+use crate::lifecycle::GuestId;
+use crate::link::{Lane, Link, Protocol};
 use crate::rpc::envelope::Envelope;
 use crate::rpc::{AnyRpc, ReplyAddress, ReplyStatus, RequestId, Target, WriteReply};
 use crate::{Error, PlayerId, Result, Time};
@@ -16,6 +17,9 @@ impl Hub {
     ) -> Result<()> {
         use Target::*;
         let lane = self.outbox.write_call(Envelope::Call(sender), None, call)?;
+        if let Player(player) = target {
+            self.check_carried(player, Envelope::Call(sender), call)?;
+        }
         let group = target.group();
         if target.is_buffered() {
             call.info().check_bufferable()?;
@@ -41,8 +45,36 @@ impl Hub {
         }
         let id = self.requests.next_id(player, &self.roster.limits)?;
         let lane = self.outbox.write_call(Envelope::Request(id), None, call)?;
+        self.check_carried(player, Envelope::Request(id), call)?;
         self.post(now, lane, Audience::Listed(&[player]));
         Ok(self.requests.open(player, call.info(), now + self.roster.limits.request_timeout))
+    }
+
+    /// The dialect of `player`, if it is connected and foreign.
+    #[inline]
+    pub fn protocol(&self, player: PlayerId) -> Option<&Protocol> {
+        let link = self.roster.has_dialects().then(|| self.roster.link(player))??;
+        if let Link::Foreign(conversation) = link { Some(conversation.protocol()) } else { None }
+    }
+
+    #[inline]
+    fn check_carried(&self, player: PlayerId, envelope: Envelope, call: &dyn AnyRpc) -> Result<()> {
+        self.protocol(player)
+            .map_or(Ok(()), |protocol| self.outbox.check_carried(protocol, envelope, call.info()))
+    }
+
+    pub fn send_to_guest(&mut self, now: Time, guest: GuestId, call: &dyn AnyRpc) -> Result<()> {
+        self.spill(now);
+        let limit = self.roster.limits.send_queue;
+        let conversation = self.roster.guest_slot(guest).and_then(|slot| self.roster.conversation(slot));
+        let Some(conversation) = conversation else { return Ok(()) };
+        let (number, body) = conversation.protocol().encode(call)?;
+        if conversation.backlog() + body.len() > limit {
+            return Err(Error::QueueFull);
+        }
+        conversation.send(number, &body);
+        self.fanout.unaudited += body.len();
+        Ok(())
     }
 
     pub fn reply(
@@ -73,6 +105,7 @@ impl Hub {
         if let Some(declarations) = self.outbox.new_declarations() {
             let everyone = Audience::Everyone { group: None, except: None };
             self.fanout.send(&mut self.roster, &self.groups, everyone, Lane::CONTROL, now, declarations);
+            self.fanout.infos.extend(&self.outbox.types.infos[self.fanout.infos.len()..]);
         }
     }
 }

@@ -25,6 +25,8 @@ const SOCKET_BUFFER: usize = 4 << 20;
 pub struct Udp {
     socket: UdpSocket,
     address: SocketAddr,
+    /// What the portable path reads into, once it is used.
+    buffer: Vec<u8>,
     #[cfg(target_os = "linux")]
     batches: Option<linux::Batches>,
 }
@@ -44,6 +46,7 @@ impl Udp {
         let socket = UdpSocket::from_std(socket.into());
         Ok(Self {
             address: socket.local_addr()?,
+            buffer: Vec::new(),
             #[cfg(target_os = "linux")]
             batches: Some(linux::Batches::new(&socket, address)?),
             socket,
@@ -68,6 +71,11 @@ impl Udp {
             batches: None,
             ..self
         }
+    }
+
+    /// Reads datagrams whole however large they are, as a foreign server may send such.
+    pub(crate) fn of_any_size(self) -> Self {
+        Self { buffer: vec![0; u16::MAX.into()], ..self.portable() }
     }
 }
 
@@ -98,10 +106,10 @@ impl Transport for Udp {
         if let Some(batches) = &mut self.batches {
             return batches.receive(&self.socket, deliver);
         }
-        let mut buffer = [0; MAX_DATAGRAM];
+        self.buffer.resize(self.buffer.len().max(MAX_DATAGRAM), 0);
         for _ in 0..BATCH {
-            let (len, peer) = self.socket.recv_from(&mut buffer)?;
-            deliver(from_socket(peer).into(), &mut buffer[..len]);
+            let (len, peer) = self.socket.recv_from(&mut self.buffer)?;
+            deliver(from_socket(peer).into(), &mut self.buffer[..len]);
         }
         Ok(true)
     }

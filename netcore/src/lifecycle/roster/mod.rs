@@ -1,14 +1,19 @@
 //! The server's side of the lifecycle: who is joining, who plays and who has left.
 
+mod guests;
+
 use std::collections::{BTreeSet, VecDeque};
 use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 
+use self::guests::Guests;
+pub(crate) use self::guests::Remark;
 use super::control::{Login, accept_message};
-use super::{Admission, ConnectFailure, DisconnectReason, PlayerId};
+use super::{Admission, ConnectFailure, Customs, DisconnectReason, GuestId, PlayerId};
 use crate::base::entropy::Entropy;
 use crate::base::wire::Malformed;
 use crate::base::{Map, OrderedMap};
-use crate::link::{Connection, Ending, Lane, Listener, Payload, ServerKey, Slot};
+use crate::link::{Ending, Lane, Link, Listener, Payload, ServerKey, Slot};
 use crate::{Drops, Limits, Time};
 
 /// How far a connection has come. `P` is what the floor above keeps for a player.
@@ -25,6 +30,7 @@ pub(crate) struct Applicant {
     pub game_version: u32,
     pub is_local: bool,
     pub login: Vec<u8>,
+    pub dialect: Option<Arc<Customs>>,
 }
 
 pub(crate) struct Departure<P> {
@@ -38,7 +44,8 @@ pub(crate) struct Departure<P> {
 pub(crate) enum Turn<'a, P> {
     Nothing,
     Approval(Applicant),
-    Player(PlayerId, &'a mut Connection, &'a mut P, &'a Limits),
+    Guest(GuestId, Remark),
+    Player(PlayerId, &'a mut Link, &'a mut P, &'a Limits),
 }
 
 pub(crate) struct Roster<P> {
@@ -48,6 +55,7 @@ pub(crate) struct Roster<P> {
     pub players: OrderedMap<PlayerId, Slot>,
     /// Players whose disconnect has yet to be reported.
     pub departures: VecDeque<Departure<P>>,
+    guests: Guests,
     pending: Map<PlayerId, Slot>,
     deadlines: BTreeSet<(Time, Slot)>,
     local_player: Option<PlayerId>,
@@ -55,7 +63,7 @@ pub(crate) struct Roster<P> {
     stopping: bool,
 }
 
-impl<P: Default> Roster<P> {
+impl<P: Default + 'static> Roster<P> {
     pub fn new(key: ServerKey, admission: Admission, limits: Limits, entropy: Entropy) -> Self {
         Self {
             links: Listener::new(key, &limits, entropy, |transcript| Stage::Joining {
@@ -66,6 +74,7 @@ impl<P: Default> Roster<P> {
             limits,
             players: OrderedMap::default(),
             departures: VecDeque::new(),
+            guests: Guests::default(),
             pending: Map::default(),
             deadlines: BTreeSet::new(),
             local_player: None,
@@ -74,7 +83,7 @@ impl<P: Default> Roster<P> {
         }
     }
 
-    pub fn link(&self, player: PlayerId) -> Option<&Connection> {
+    pub fn link(&self, player: PlayerId) -> Option<&Link> {
         self.links.get(*self.players.get(&player)?).map(|(link, _)| link)
     }
 
@@ -84,10 +93,7 @@ impl<P: Default> Roster<P> {
     }
 
     #[inline]
-    pub fn player_at(
-        links: &mut Listener<Stage<P>>,
-        slot: Slot,
-    ) -> Option<(PlayerId, &mut Connection, &mut P)> {
+    pub fn player_at(links: &mut Listener<Stage<P>>, slot: Slot) -> Option<(PlayerId, &mut Link, &mut P)> {
         match links.get_mut(slot)? {
             (link, Stage::Playing(player, state)) => Some((*player, link, state)),
             _ => None,
@@ -99,7 +105,7 @@ impl<P: Default> Roster<P> {
     #[inline]
     pub fn take_turn(&mut self, now: Time, slot: Slot) -> Turn<'_, P> {
         if !matches!(self.links.get(slot), Some((_, Stage::Playing(..)))) {
-            return self.advance_join(now, slot).map_or(Turn::Nothing, Turn::Approval);
+            return self.advance_join(now, slot).unwrap_or(Turn::Nothing);
         }
         match self.links.get_to_read(slot) {
             Some((link, Stage::Playing(id, state))) => Turn::Player(*id, link, state, &self.limits),
@@ -107,15 +113,18 @@ impl<P: Default> Roster<P> {
         }
     }
 
-    fn advance_join(&mut self, now: Time, slot: Slot) -> Option<Applicant> {
-        self.read_login(now, slot).unwrap_or_else(|failure| {
-            self.refuse(now, slot, &failure);
-            None
-        })
+    fn advance_join(&mut self, now: Time, slot: Slot) -> Option<Turn<'static, P>> {
+        if self.customs(slot).is_some() {
+            return self.hear_guest(now, slot);
+        }
+        let applicant = self.read_login(now, slot).inspect_err(|failure| self.refuse(now, slot, failure));
+        applicant.ok()?.map(Turn::Approval)
     }
 
     fn read_login(&mut self, now: Time, slot: Slot) -> Result<Option<Applicant>, ConnectFailure> {
-        let Some((link, stage)) = self.links.get_mut(slot) else { return Ok(None) };
+        let Some((any_link, stage)) = self.links.get_mut(slot) else { return Ok(None) };
+        let is_local = self.admission.is_local(any_link);
+        let Link::Native(link) = any_link else { return Ok(None) };
         if link.ending().is_some() {
             return Err(ConnectFailure::ProtocolViolation);
         }
@@ -129,27 +138,32 @@ impl<P: Default> Roster<P> {
         let login =
             Login::read(&message).ok().filter(|login| self.limits.check_greeting("", login.data).is_ok());
         let login = login.ok_or(ConnectFailure::BadLoginData)?;
-        let (address, is_local) = (link.route().path.remote, self.admission.is_local(link));
+        let address = link.route().path.remote;
         if !is_local {
             self.admission.check(now, address.ip(), &login, transcript)?;
         }
         self.check_room(is_local)?;
-
-        self.last_player += 1;
-        let (player, approve_by) = (PlayerId(self.last_player), now + self.limits.approval_timeout);
-        if let Some((_, stage)) = self.links.get_mut(slot) {
-            *stage = Stage::Pending { player, deadline: approve_by };
-        }
         self.deadlines.remove(&(deadline, slot));
-        self.deadlines.insert((approve_by, slot));
-        self.pending.insert(player, slot);
+        let (player, game_version) = (self.await_decision(now, slot), login.game_version);
         Ok(Some(Applicant {
             player,
             address,
-            game_version: login.game_version,
+            game_version,
             is_local,
             login: login.data.to_vec(),
+            dialect: None,
         }))
+    }
+
+    fn await_decision(&mut self, now: Time, slot: Slot) -> PlayerId {
+        self.last_player += 1;
+        let (player, deadline) = (PlayerId(self.last_player), now + self.limits.approval_timeout);
+        if let Some((_, stage)) = self.links.get_mut(slot) {
+            *stage = Stage::Pending { player, deadline };
+        }
+        self.deadlines.insert((deadline, slot));
+        self.pending.insert(player, slot);
+        player
     }
 
     fn check_room(&self, is_local: bool) -> Result<(), ConnectFailure> {
@@ -166,13 +180,19 @@ impl<P: Default> Roster<P> {
         let room =
             if link.ending().is_some() { Err(ConnectFailure::Cancelled) } else { self.check_room(is_local) };
         if let Err(failure) = room {
-            self.refuse(now, slot, &failure);
+            self.turn_away(now, slot, &failure);
             return None;
         }
+        if self.answer_guest(slot, Ok(approval_data)).is_some() {
+            // What it sent after its login has been waiting.
+            self.links.mark_ready(slot);
+        }
         let (link, stage) = self.links.get_mut(slot)?;
-        link.open_lanes();
-        link.times_out = !is_local;
-        link.send(Lane::CONTROL, now, Payload::Copied(&accept_message(player, approval_data)));
+        if let Link::Native(link) = link {
+            link.open_lanes();
+            link.times_out = !is_local;
+            link.send(Lane::CONTROL, now, Payload::Copied(&accept_message(player, approval_data)));
+        }
         let before = std::mem::replace(stage, Stage::Playing(player, P::default()));
         self.forget_join(slot, &before);
         self.players.insert(player, slot);
@@ -183,11 +203,13 @@ impl<P: Default> Roster<P> {
 
     pub fn deny(&mut self, now: Time, player: PlayerId, failure: &ConnectFailure) {
         if let Some(&slot) = self.pending.get(&player) {
-            self.refuse(now, slot, failure);
+            self.turn_away(now, slot, failure);
         }
     }
 
     fn refuse(&mut self, now: Time, slot: Slot, failure: &ConnectFailure) {
+        self.answer_guest(slot, Err(failure));
+        self.guests.forget(slot);
         if let Some(stage) = self.links.release(now, slot, &failure.to_bytes()) {
             self.forget_join(slot, &stage);
         }
@@ -208,8 +230,12 @@ impl<P: Default> Roster<P> {
             return self.deny(now, player, &ConnectFailure::from_bytes(&reason.to_bytes()));
         };
         let address = self.links.get(slot).map(|(link, _)| link.route().path.remote.ip());
+        let is_native = self.customs(slot).is_none();
+        self.guests.forget(slot);
         let stage = self.links.release(now, slot, &reason.to_bytes());
-        if matches!(reason, DisconnectReason::TooSlow | DisconnectReason::ProtocolViolation) {
+        // A foreign client's answers to what it said before a bad frame are still its due.
+        if reason == DisconnectReason::TooSlow || (reason == DisconnectReason::ProtocolViolation && is_native)
+        {
             self.links.abandon_queue(slot);
         }
         self.make_room();
@@ -238,7 +264,7 @@ impl<P: Default> Roster<P> {
 
     pub fn ban(&mut self, now: Time, address: IpAddr) {
         self.admission.set_banned(address, true);
-        let is_banned = |admission: &Admission, link: &Connection| {
+        let is_banned = |admission: &Admission, link: &Link| {
             !admission.is_local(link) && admission.is_banned(link.route().path.remote.ip())
         };
         self.dismiss(now, is_banned, &ConnectFailure::Banned, &crate::Kick::from("banned").0);
@@ -255,7 +281,7 @@ impl<P: Default> Roster<P> {
     fn dismiss(
         &mut self,
         now: Time,
-        which: impl Fn(&Admission, &Connection) -> bool,
+        which: impl Fn(&Admission, &Link) -> bool,
         failure: &ConnectFailure,
         reason: &DisconnectReason,
     ) {
@@ -290,7 +316,7 @@ impl<P: Default> Roster<P> {
             && let Some((_, slot)) = self.deadlines.pop_first()
         {
             let pending = matches!(self.links.get(slot), Some((_, Stage::Pending { .. })));
-            self.refuse(
+            self.turn_away(
                 now,
                 slot,
                 if pending { &ConnectFailure::ApprovalTimeout } else { &ConnectFailure::Timeout },

@@ -1,20 +1,25 @@
 //! A server's connections. Each step costs what is active, not what is connected.
 
+mod crowd;
+mod routes;
+
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use slab::Slab;
 
-use super::crowd::Crowd;
+use self::crowd::Crowd;
+use self::routes::Routes;
 use super::handshake::gate::{Attempt, Gate};
 use super::handshake::{Hello, Refusal};
 use super::packets::seal::Header;
-use super::{Arrival, Connection, Route, ServerKey, Settings};
+use super::{Arrival, Connection, Link, Route, ServerKey, Settings};
 use crate::base::entropy::Entropy;
 use crate::base::{Map, prefetch};
-use crate::transport::Frames;
+use crate::transport::{Frames, StreamEvent};
 use crate::{DropReason, Drops, Limits, Time};
 
 /// All receive buffers are added up each time this share of their limit has been received.
@@ -24,7 +29,7 @@ const AUDIT_SHARE: usize = 64;
 pub(crate) type Slot = usize;
 
 struct Entry<T> {
-    link: Connection,
+    link: Link,
     /// What the floor above keeps for it, until that releases it.
     state: Option<T>,
     /// Until the client confirms the keys, its hello may come again.
@@ -52,6 +57,7 @@ impl<T> Entry<T> {
 pub(crate) struct Listener<T> {
     entries: Slab<Entry<T>>,
     by_id: Map<u64, Slot>,
+    routes: Routes,
     gate: Gate,
     crowd: Crowd,
     last_heard: Slot,
@@ -78,6 +84,7 @@ impl<T> Listener<T> {
         Self {
             entries: Slab::new(),
             by_id: Map::default(),
+            routes: Routes::default(),
             crowd: Crowd::default(),
             last_heard: 0,
             unaudited: 0,
@@ -104,18 +111,23 @@ impl<T> Listener<T> {
         self.crowd.gathering_time()
     }
 
+    /// Counts an attempt against its address, and returns whether that is within its rate.
+    pub fn may_shake_hands(&mut self, now: Time, address: IpAddr) -> bool {
+        self.gate.may_shake_hands(now, address)
+    }
+
     pub fn stop_accepting(&mut self) {
         self.gate.refusing = Some(Refusal::ShuttingDown);
     }
 
     #[inline]
-    pub fn get(&self, slot: Slot) -> Option<(&Connection, &T)> {
+    pub fn get(&self, slot: Slot) -> Option<(&Link, &T)> {
         self.entries.get(slot).and_then(|entry| Some((&entry.link, entry.state.as_ref()?)))
     }
 
     /// The connection is looked at in the next transmission.
     #[inline]
-    pub fn get_mut(&mut self, slot: Slot) -> Option<(&mut Connection, &mut T)> {
+    pub fn get_mut(&mut self, slot: Slot) -> Option<(&mut Link, &mut T)> {
         let entry = self.entries.get_mut(slot)?;
         enlist(&mut self.dirty, &mut entry.in_dirty, slot);
         Some((&mut entry.link, entry.state.as_mut()?))
@@ -123,12 +135,12 @@ impl<T> Listener<T> {
 
     /// As [`Self::get_mut`], for reading only. Call [`Self::review`] afterwards, as that frees credit.
     #[inline]
-    pub fn get_to_read(&mut self, slot: Slot) -> Option<(&mut Connection, &mut T)> {
+    pub fn get_to_read(&mut self, slot: Slot) -> Option<(&mut Link, &mut T)> {
         self.entries.get_mut(slot).and_then(|entry| Some((&mut entry.link, entry.state.as_mut()?)))
     }
 
     /// Every connection, with its state unless it has been released.
-    pub fn iter(&self) -> impl Iterator<Item = (Slot, &Connection, Option<&T>)> {
+    pub fn iter(&self) -> impl Iterator<Item = (Slot, &Link, Option<&T>)> {
         self.entries.iter().map(|(slot, entry)| (slot, &entry.link, entry.state.as_ref()))
     }
 
@@ -148,7 +160,7 @@ impl<T> Listener<T> {
 
     pub fn drops_of(&mut self, slot: Option<Slot>) -> &mut Drops {
         slot.and_then(|slot| self.entries.get_mut(slot))
-            .map_or(&mut self.drops, |entry| &mut entry.link.drops)
+            .map_or(&mut self.drops, |entry| entry.link.drops_mut())
     }
 
     pub fn mark_ready(&mut self, slot: Slot) {
@@ -171,6 +183,9 @@ impl<T> Listener<T> {
 
     #[inline]
     pub fn handle_frame(&mut self, arrival: Arrival, route: Route, packet: &mut [u8], out: &mut [Frames]) {
+        if self.routes.protocol(route).is_some() {
+            return self.handle_foreign_frame(arrival.now, route, packet);
+        }
         let Some(header) = Header::read(packet, true) else {
             return self.handle_unsealed(arrival.now, route, packet, out);
         };
@@ -180,19 +195,35 @@ impl<T> Listener<T> {
             return answer(route, out, || Some(self.gate.reset(id)));
         };
         let entry = &mut self.entries[slot];
-        if std::mem::replace(&mut self.last_heard, slot) != slot {
+        let is_cold = std::mem::replace(&mut self.last_heard, slot) != slot;
+        if is_cold {
             prefetch::all(entry);
-            entry.link.prefetch_buffers();
+        }
+        let Link::Native(link) = &mut entry.link else { return };
+        if is_cold {
+            link.prefetch_buffers();
         }
         self.crowd.hear(arrival.now, &mut entry.heard_in);
-        entry.link.handle_packet(arrival, route, &header, packet, &mut self.entropy);
+        let before = link.route();
+        link.handle_packet(arrival, route, &header, packet, &mut self.entropy);
+        if before != route && link.route() == route {
+            self.routes.give_up(before, slot);
+            self.routes.claim(route, slot);
+        } else if link.is_stalled() && before == route && self.routes.claim(route, slot) {
+            link.handle_stream(StreamEvent::Opened);
+        }
         let confirmed =
-            entry.attempt.take_if(|_| entry.link.is_confirmed()).inspect(|attempt| self.gate.forget(attempt));
-        if entry.link.readable() != 0 || entry.link.ending().is_some() || confirmed.is_some() {
+            entry.attempt.take_if(|_| link.is_confirmed()).inspect(|attempt| self.gate.forget(attempt));
+        if link.readable() != 0 || link.ending().is_some() || confirmed.is_some() {
             enlist(&mut self.ready, &mut entry.in_ready, slot);
         }
         self.review(arrival.now, slot);
-        self.unaudited += packet.len();
+        self.count_received(packet.len());
+    }
+
+    #[inline]
+    fn count_received(&mut self, bytes: usize) {
+        self.unaudited += bytes;
         if self.unaudited > self.max_inbound / AUDIT_SHARE {
             self.audit();
         }
@@ -227,7 +258,10 @@ impl<T> Listener<T> {
     }
 
     fn handle_unsealed(&mut self, now: Time, route: Route, packet: &[u8], out: &mut [Frames]) {
-        let Ok(hello) = Hello::read(packet) else { return self.drops.count(DropReason::Malformed) };
+        let Ok(hello) = Hello::read(packet) else {
+            self.routes.reject(route);
+            return self.drops.count(DropReason::Malformed);
+        };
         let room = self.capacity.saturating_sub(self.entries.len());
         let packet = self.gate.handle_hello(now, route, hello, room, &mut self.drops);
         answer(route, out, || packet);
@@ -235,15 +269,20 @@ impl<T> Listener<T> {
 
     #[inline]
     pub fn next_timer(&self) -> Time {
-        self.timers.peek().map_or(Time::NEVER, |timer| timer.0.0).min(self.gate.next_timer())
+        self.timers
+            .peek()
+            .map_or(Time::NEVER, |timer| timer.0.0)
+            .min(self.gate.next_timer())
+            .min(self.routes.next_timer())
     }
 
     #[inline]
     pub fn has_dirty(&self) -> bool {
-        !self.dirty.is_empty()
+        !self.dirty.is_empty() || !self.routes.commands.is_empty()
     }
 
     pub fn handle_time(&mut self, now: Time) {
+        self.routes.handle_time(now);
         while let Some(&Reverse((time, slot))) = self.timers.peek().filter(|timer| timer.0.0 <= now) {
             self.timers.pop();
             let Some(entry) = self.entries.get_mut(slot).filter(|entry| entry.timer == time) else {
@@ -251,7 +290,7 @@ impl<T> Listener<T> {
             };
             entry.timer = Time::NEVER;
             entry.link.handle_time(now);
-            if entry.link.ending().is_some() {
+            if entry.link.ending().is_some() || entry.link.native().is_none() {
                 enlist(&mut self.ready, &mut entry.in_ready, slot);
             }
             self.review(now, slot);
@@ -263,13 +302,18 @@ impl<T> Listener<T> {
         while let Some(slot) = self.dirty.pop_front() {
             let ahead = |places| self.dirty.get(places).and_then(|&slot| self.entries.get(slot));
             ahead(1).inspect(|entry| prefetch::all(*entry));
-            ahead(0).inspect(|entry| entry.link.prefetch_buffers());
+            ahead(0).and_then(|entry| entry.link.native()).inspect(|link| link.prefetch_buffers());
             let Some(entry) = self.entries.get_mut(slot).filter(|entry| entry.in_dirty) else { continue };
             if !entry.link.transmit(now, out) {
                 self.dirty.push_back(slot);
                 return false;
             }
             entry.in_dirty = false;
+            self.routes.commands.extend(entry.link.take_command());
+            // A guest is not heard while its answers pile up.
+            if entry.link.foreign_mut().is_some_and(|conversation| conversation.is_readable()) {
+                enlist(&mut self.ready, &mut entry.in_ready, slot);
+            }
             if entry.state.is_none() && entry.link.is_finished() {
                 self.remove(slot);
             } else {
@@ -307,27 +351,27 @@ impl<T> Listener<T> {
                 continue;
             };
             route.frames(out).push(route.path, &packet);
-            let (id, state) = (session.connection, Some((self.new_state)(session.transcript)));
-            let link = Connection::new(now, self.settings.clone(), route, session);
-            let (timer, attempt) = (link.next_timer(), Some(Box::new(attempt)));
-            let slot = self.entries.insert(Entry {
-                link,
-                state,
-                attempt,
-                timer,
-                heard_in: 0,
-                in_dirty: false,
-                in_ready: false,
-            });
+            let (id, transcript) = (session.connection, session.transcript);
+            let link = Link::Native(Connection::new(now, self.settings.clone(), route, session));
+            let slot = self.insert(link, transcript, Some(Box::new(attempt)));
             self.by_id.insert(id, slot);
-            self.timers.push(Reverse((timer, slot)));
+            self.routes.claim(route, slot);
         }
+    }
+
+    fn insert(&mut self, link: Link, transcript: [u8; 32], attempt: Option<Box<Attempt>>) -> Slot {
+        let (state, timer) = (Some((self.new_state)(transcript)), link.next_timer());
+        let entry = Entry { link, state, attempt, timer, heard_in: 0, in_dirty: false, in_ready: false };
+        let slot = self.entries.insert(entry);
+        self.timers.push(Reverse((timer, slot)));
+        slot
     }
 
     fn remove(&mut self, slot: Slot) {
         let entry = self.entries.remove(slot);
-        self.by_id.remove(&entry.link.id());
-        self.drops.merge(&entry.link.drops);
+        entry.link.native().and_then(|link| self.by_id.remove(&link.id()));
+        self.routes.give_up(entry.link.route(), slot);
+        self.drops.merge(entry.link.drops());
         if let Some(attempt) = entry.attempt {
             self.gate.forget(&attempt);
         }

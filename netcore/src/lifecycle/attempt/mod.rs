@@ -1,12 +1,17 @@
 //! The client's side of the lifecycle: one attempt, from its first packet to its one ending.
 
+mod foreign;
+
+use std::sync::Arc;
+
 use zeroize::Zeroizing;
 
+use self::foreign::Calling;
 use super::control::{Login, password_proof, read_accept};
-use super::{ConnectFailure, DisconnectReason, PlayerId, VersionMismatch};
+use super::{ConnectFailure, Customs, DisconnectReason, PlayerId, Remark, VersionMismatch};
 use crate::base::entropy::Entropy;
 use crate::link::{
-    Arrival, Connection, DialError, Dialer, Ending, Lane, Payload, Refusal, Route, WIRE_VERSION,
+    Arrival, Connection, DialError, Dialer, Ending, Lane, Link, Payload, Refusal, Route, WIRE_VERSION,
 };
 use crate::{Cipher, Limits, PublicKey, Time};
 
@@ -32,7 +37,12 @@ pub(crate) struct Credentials {
 }
 
 pub(crate) enum Milestone {
-    Connected { approval_data: Vec<u8>, security: Security },
+    /// A foreign server has said something before its answer.
+    Remark(Remark),
+    Connected {
+        approval_data: Vec<u8>,
+        security: Option<Security>,
+    },
     Failed(ConnectFailure),
     Disconnected(DisconnectReason),
 }
@@ -44,6 +54,7 @@ enum Stage {
         security: Security,
         deadline: Time,
     },
+    Calling(Box<Calling>),
     Connected,
     /// The outcome is reported once the close has got through, so that the game may then exit.
     Closing(Milestone),
@@ -57,15 +68,20 @@ pub(crate) struct Attempt {
     pub dialer: Option<Dialer>,
     pub limits: Limits,
     pub player: Option<PlayerId>,
+    pub dialect: Option<Arc<Customs>>,
+    /// What a foreign server has been told as a guest, until it has been heard from.
+    said: Vec<(i32, Zeroizing<Vec<u8>>)>,
 }
 
 impl Attempt {
     pub fn new(limits: Limits) -> Self {
-        Self { stage: Stage::Waiting, dialer: None, limits, player: None }
+        Self { stage: Stage::Waiting, dialer: None, limits, player: None, dialect: None, said: Vec::new() }
     }
 
-    pub fn dial(&mut self, now: Time, routes: Vec<Route>, credentials: Credentials, entropy: Entropy) {
-        if self.is_waiting() {
+    pub fn dial(&mut self, now: Time, routes: Vec<(u8, Route)>, credentials: Credentials, entropy: Entropy) {
+        if self.is_waiting() && self.dialect.is_some() {
+            self.call(now, routes.into_iter().map(|(_, route)| route).collect(), &credentials.login, entropy);
+        } else if self.is_waiting() {
             self.dialer = Some(Dialer::new(now, routes, &self.limits, entropy));
             self.stage = Stage::Dialing(credentials);
         }
@@ -90,13 +106,18 @@ impl Attempt {
     }
 
     #[inline]
-    pub fn link(&self) -> Option<&Connection> {
+    pub fn link(&self) -> Option<&Link> {
         self.dialer.as_ref()?.link()
     }
 
     #[inline]
-    pub fn link_mut(&mut self) -> Option<&mut Connection> {
-        Some(&mut self.dialer.as_mut()?.established()?.link)
+    pub fn link_mut(&mut self) -> Option<&mut Link> {
+        self.dialer.as_mut()?.link_mut()
+    }
+
+    #[inline]
+    pub fn connection(&mut self) -> Option<&mut Connection> {
+        self.link_mut()?.native_mut()
     }
 
     #[inline]
@@ -106,17 +127,19 @@ impl Attempt {
             return;
         };
         dialer.handle_frame(arrival, route, frame);
-        let (Stage::Dialing(credentials), Some(server)) = (&self.stage, dialer.established()) else { return };
+        let (Stage::Dialing(credentials), Some((link, server))) = (&self.stage, dialer.proven()) else {
+            return;
+        };
         let verified = credentials.keys.contains(&server.key);
         if !verified && !credentials.keys.is_empty() {
-            server.link.close(arrival.now, &ConnectFailure::Cancelled.to_bytes());
+            link.close(arrival.now, &ConnectFailure::Cancelled.to_bytes());
             return self.stage =
                 Stage::Decided(Milestone::Failed(ConnectFailure::ServerKeyMismatch(server.key)));
         }
         let proof = password_proof(&credentials.password, &server.transcript);
         let login = Login { game_version: credentials.game_version, proof, data: &credentials.login };
-        server.link.send(Lane::CONTROL, arrival.now, Payload::Copied(&login.message()));
-        let security = Security { verified, server_key: server.key, cipher: server.link.cipher() };
+        link.send(Lane::CONTROL, arrival.now, Payload::Copied(&login.message()));
+        let security = Security { verified, server_key: server.key, cipher: link.cipher() };
         // The server's own timeout comes first; this one is for a server that never says.
         let deadline =
             arrival.now + self.limits.approval_timeout + self.limits.max_stall + self.limits.connect_timeout;
@@ -155,6 +178,9 @@ impl Attempt {
             Stage::Dialing(_) => {
                 (self.dialer.as_ref().is_some_and(|dialer| dialer.error().is_some()), Time::NEVER)
             }
+            Stage::Calling(calling) => {
+                (link.is_some_and(|link| link.ending().is_some() || link.readable() != 0), calling.deadline)
+            }
             Stage::LoggingIn { deadline, .. } => (
                 link.is_some_and(|link| {
                     link.ending().is_some() || link.readable() & Lane::CONTROL.bit() != 0
@@ -162,7 +188,7 @@ impl Attempt {
                 *deadline,
             ),
             Stage::Connected => (link.is_some_and(|link| link.ending().is_some()), Time::NEVER),
-            Stage::Closing(_) => (link.is_none_or(Connection::is_finished), Time::NEVER),
+            Stage::Closing(_) => (link.is_none_or(Link::is_finished), Time::NEVER),
             Stage::Decided(_) => (true, Time::NEVER),
         };
         if due { Time::ZERO } else { otherwise }
@@ -171,15 +197,21 @@ impl Attempt {
     /// While connected, call this only when everything that arrived has been read.
     pub fn poll(&mut self, now: Time) -> Option<Milestone> {
         if let Stage::LoggingIn { security, deadline } = self.stage {
-            match self.link_mut()?.read(Lane::CONTROL.bit(), |_, message| Some(read_accept(message.bytes))) {
+            match self.connection()?.read(Lane::CONTROL.bit(), |_, message| Some(read_accept(message.bytes)))
+            {
                 Ok(Some(Ok((player, approval_data)))) => {
                     (self.stage, self.player) = (Stage::Connected, Some(player));
-                    return Some(Milestone::Connected { approval_data, security });
+                    return Some(Milestone::Connected { approval_data, security: Some(security) });
                 }
                 Ok(None) if deadline <= now => self.fail(now, ConnectFailure::ApprovalTimeout),
                 Ok(None) => {}
                 _ => self.fail(now, ConnectFailure::ProtocolViolation),
             }
+        }
+        if let (Stage::Calling(_), Some(customs)) = (&self.stage, &self.dialect)
+            && let Some(milestone) = self.poll_call(now, &customs.clone())
+        {
+            return Some(milestone);
         }
         if self.is_alive() {
             self.notice_ending(now);
@@ -195,8 +227,7 @@ impl Attempt {
 
     fn notice_ending(&mut self, now: Time) {
         let Some(dialer) = &self.dialer else { return };
-        let outcome = match (dialer.link().and_then(Connection::ending), dialer.error(), self.is_connected())
-        {
+        let outcome = match (dialer.link().and_then(Link::ending), dialer.error(), self.is_connected()) {
             (Some(Ending::Violation), ..) => return self.close(now, DisconnectReason::ProtocolViolation),
             (Some(Ending::Closed(reason)), _, true) => {
                 Milestone::Disconnected(DisconnectReason::from_bytes(reason))
@@ -207,6 +238,9 @@ impl Attempt {
             (None, Some(error), _) => Milestone::Failed(error.into()),
             (None, None, _) => return,
         };
+        if let Some(conversation) = self.conversation() {
+            conversation.close(now, &[]);
+        }
         self.stage = Stage::Decided(outcome);
     }
 }
@@ -214,7 +248,7 @@ impl Attempt {
 /// Whether this side has ended the link, perhaps without the server's knowing. To acknowledge the
 /// server's pings then would keep a ghost of the player there for good.
 #[inline]
-fn is_given_up(link: &Connection) -> bool {
+fn is_given_up(link: &Link) -> bool {
     link.is_finished() && !matches!(link.ending(), Some(Ending::Closed(_)))
 }
 

@@ -1,0 +1,114 @@
+//! Opening the transports that a server's configuration names.
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use super::ServerConfig;
+use crate::driver::{Address, HostName, Medium, Runtime, Scheme};
+use crate::lifecycle::Customs;
+use crate::transport::Transport;
+use crate::{Error, Result};
+
+const DEFAULT_ADDRESS: &str = "127.0.0.1:7100";
+
+/// Where a server listens. It shows as the part of a join string before the key.
+#[derive(Default)]
+pub(super) struct Addresses {
+    pub native: Vec<SocketAddr>,
+    pub dialects: Vec<SocketAddr>,
+    /// The first that is `tcp://`, and the first of the other native ones.
+    tcp: Option<SocketAddr>,
+    preferred: Option<SocketAddr>,
+}
+
+impl Addresses {
+    pub fn first(&self) -> SocketAddr {
+        *self.native.iter().chain(&self.dialects).next().expect("a server listens somewhere")
+    }
+}
+
+impl fmt::Display for Addresses {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.preferred, self.tcp) {
+            (Some(preferred), Some(tcp)) => write!(f, "{preferred},tcp://{tcp}"),
+            (None, Some(tcp)) => write!(f, "tcp://{tcp}"),
+            (_, None) => self.first().fmt(f),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Listening {
+    pub transports: Vec<(Box<dyn Transport>, Option<Arc<Customs>>)>,
+    pub addresses: Addresses,
+}
+
+impl Listening {
+    pub fn open(config: &mut ServerConfig, runtime: &Runtime) -> Result<Self> {
+        if !config.password.is_empty() && !config.dialects.is_empty() {
+            return Err(Error::Dialect(
+                "its clients cannot give the server's password; check logins in on_player_approval",
+            ));
+        }
+        if config.listen.is_empty() && config.transports.is_empty() && config.dialects.is_empty() {
+            config.listen.push(DEFAULT_ADDRESS.into());
+        }
+        let (mut listening, simulated) = (Self::default(), runtime.simulation.is_some());
+        let bind = |address, medium| {
+            let transport =
+                runtime.bind(address, medium).map_err(|source| Error::Bind { address, source })?;
+            Ok::<_, Error>(medium.worsen(transport, config.conditions))
+        };
+        for text in &config.listen {
+            for (scheme, address) in listen_addresses(text)? {
+                // A simulation has one kind of socket, which serves both schemes of a port.
+                if !(simulated
+                    && listening.addresses.native.iter().any(|bound| bound.port() == address.port()))
+                {
+                    listening.add_native(bind(address, Medium::new(scheme, None)?)?, scheme);
+                }
+            }
+        }
+        for transport in config.transports.drain(..) {
+            listening.add_native(Medium::Native(Scheme::Udp).worsen(transport, config.conditions), None);
+        }
+        let dialects =
+            config.dialects.iter().map(|(dialect, text)| Ok((dialect.clone().check(simulated)?, text)));
+        for (customs, text) in &dialects.collect::<Result<Vec<_>>>()? {
+            for (scheme, address) in listen_addresses(text)? {
+                let transport = bind(address, Medium::new(scheme, Some(&customs.protocol))?)?;
+                listening.addresses.dialects.push(transport.local_addr());
+                listening.transports.push((transport, Some(customs.clone())));
+            }
+        }
+        Ok(listening)
+    }
+
+    fn add_native(&mut self, transport: Box<dyn Transport>, scheme: Option<Scheme>) {
+        let (address, Addresses { native, tcp, preferred, .. }) =
+            (transport.local_addr(), &mut self.addresses);
+        if scheme == Some(Scheme::Tcp) { tcp } else { preferred }.get_or_insert(address);
+        native.push(address);
+        self.transports.push((transport, None));
+    }
+}
+
+/// A name stands for its first address.
+fn listen_addresses(text: &str) -> Result<Vec<(Option<Scheme>, SocketAddr)>> {
+    let refuse = |problem| Error::Address { text: text.into(), problem };
+    let Address { key: None, ways, .. } = Address::parse(text)? else {
+        return Err(refuse("a server takes its key from key_file, not after #"));
+    };
+    let resolve = |(scheme, host)| {
+        let addresses = match host {
+            HostName::Known(addresses) => addresses,
+            HostName::Name(name, port) => HostName::look_up(&name, port).unwrap_or_default(),
+        };
+        let first = addresses
+            .first()
+            .ok_or_else(|| refuse("the name cannot be looked up; listen on an IP address"))?;
+        Ok((scheme, *first))
+    };
+    ways.into_iter().map(resolve).collect()
+}
