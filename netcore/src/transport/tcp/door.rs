@@ -1,13 +1,13 @@
 //! Decides which of the peers that connect get a stream.
 
 use std::collections::hash_map::Entry;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use foldhash::HashMap;
-use mio::Registry;
 use mio::net::{TcpListener, TcpStream};
+use mio::{Interest, Registry, Token};
 
 use super::socket;
 use super::streams::Streams;
@@ -25,21 +25,31 @@ pub struct Door {
     pub max_per_address: usize,
     /// When to accept next.
     pub due: Time,
+    /// Whether a peer is known to wait.
+    knocked: bool,
     per_address: HashMap<IpAddr, usize>,
     /// Peers that are back on the same port before their last stream has closed.
     returned: HashMap<SocketAddr, TcpStream>,
 }
 
 impl Door {
-    pub fn new(listener: TcpListener) -> Self {
-        Self {
+    pub const TOKEN: Token = Token(usize::MAX - 1);
+
+    pub fn new(mut listener: TcpListener, registry: &Registry) -> io::Result<Self> {
+        registry.register(&mut listener, Self::TOKEN, Interest::READABLE)?;
+        Ok(Self {
             listener,
             max_streams: 65_536,
             max_per_address: 256,
             due: Time::NEVER,
+            knocked: false,
             per_address: HashMap::default(),
             returned: HashMap::default(),
-        }
+        })
+    }
+
+    pub fn knock(&mut self) {
+        (self.due, self.knocked) = (Time::ZERO, true);
     }
 
     /// Accepts a batch if it is due, and returns whether it was.
@@ -48,25 +58,44 @@ impl Door {
             return false;
         }
         for _ in 0..BATCH {
-            match socket::accept(&self.listener) {
+            let accepted = socket::accept(&self.listener);
+            self.knocked &= accepted.is_err();
+            match accepted {
                 Ok((socket, peer)) if streams.contains(peer) => drop(self.returned.insert(peer, socket)),
                 Ok((socket, peer)) => self.admit(now, registry, streams, peer, socket),
-                Err(error) => match error.kind() {
-                    ErrorKind::ConnectionAborted | ErrorKind::ConnectionReset | ErrorKind::Interrupted => {}
-                    ErrorKind::WouldBlock => {
-                        self.due = Time::NEVER;
-                        break;
-                    }
-                    _ if streams.make_room(now) => {}
-                    _ => {
-                        log::debug!("cannot accept: {error}");
-                        self.due = now + RETRY;
-                        break;
-                    }
-                },
+                Err(error) => {
+                    let Some(due) = self.recover(now, registry, streams, error) else { continue };
+                    self.due = due;
+                    break;
+                }
             }
         }
         true
+    }
+
+    /// Returns when to accept again, unless that is at once.
+    fn recover(
+        &mut self,
+        now: Time,
+        registry: &Registry,
+        streams: &mut Streams,
+        error: io::Error,
+    ) -> Option<Time> {
+        match error.kind() {
+            ErrorKind::ConnectionAborted | ErrorKind::ConnectionReset | ErrorKind::Interrupted => None,
+            ErrorKind::WouldBlock => Some(Time::NEVER),
+            // Without descriptors, accepting fails even if nobody waits. The poll can tell.
+            _ if !self.knocked
+                && registry.reregister(&mut self.listener, Self::TOKEN, Interest::READABLE).is_ok() =>
+            {
+                Some(Time::NEVER)
+            }
+            _ if streams.make_room(now) => None,
+            _ => {
+                log::debug!("cannot accept: {error}");
+                Some(now + RETRY)
+            }
+        }
     }
 
     /// Frees the place of a stream that has closed.

@@ -8,14 +8,13 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
-use mio::{Events, Interest, Poll, Token};
+use mio::{Events, Poll};
 
 use self::door::Door;
 use self::streams::Streams;
 use super::{Frames, Framing, Path, Registry, StreamCommand, StreamEvent, Transport};
 use crate::Time;
 
-const DOOR: Token = Token(usize::MAX - 1);
 /// The least time between two diallings.
 const REDIAL: Duration = Duration::from_millis(100);
 /// After this much work `receive` lets the loop go on, since a batch can hold very many tiny frames.
@@ -53,9 +52,9 @@ pub struct Tcp {
 impl Tcp {
     /// Listens on `address`. `[::]` serves IPv4 as well.
     pub fn listen(address: SocketAddr, framing: impl Framing) -> io::Result<Self> {
-        let (poll, mut listener) = (Poll::new()?, socket::listen(address)?);
-        poll.registry().register(&mut listener, DOOR, Interest::READABLE)?;
-        Ok(Self::new(listener.local_addr()?, Role::Listener(Door::new(listener)), poll, Box::new(framing)))
+        let (poll, listener) = (Poll::new()?, socket::listen(address)?);
+        let (address, door) = (listener.local_addr()?, Door::new(listener, poll.registry())?);
+        Ok(Self::new(address, Role::Listener(door), poll, Box::new(framing)))
     }
 
     /// Dials `server` when there is first something to send, and again whenever the stream has closed.
@@ -106,9 +105,10 @@ impl Transport for Tcp {
     fn receive(&mut self, now: Time, deliver: &mut dyn FnMut(Path, &mut [u8])) -> io::Result<bool> {
         self.looked_at = now;
         self.poll.poll(&mut self.events, Some(Duration::ZERO))?;
+        self.events.iter().for_each(|event| self.streams.prefetch(event));
         for event in &self.events {
             match &mut self.role {
-                Role::Listener(door) if event.token() == DOOR => door.due = Time::ZERO,
+                Role::Listener(door) if event.token() == Door::TOKEN => door.knock(),
                 _ => self.streams.notice(event),
             }
         }

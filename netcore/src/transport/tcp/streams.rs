@@ -14,6 +14,7 @@ use slab::Slab;
 use super::reader::Reader;
 use super::stream::{News, Stream};
 use crate::Time;
+use crate::base::prefetch;
 use crate::transport::{Frames, Framing, Path, StreamCommand, StreamEvent};
 
 /// How long a stream may take to close.
@@ -113,6 +114,10 @@ impl Streams {
         self.slots[slot].abort(ErrorKind::TimedOut, &mut self.news);
         self.review(slot);
         true
+    }
+
+    pub fn prefetch(&self, event: &Event) {
+        self.slots.get(event.token().0).inspect(|stream| prefetch::all(*stream));
     }
 
     pub fn notice(&mut self, event: &Event) {
