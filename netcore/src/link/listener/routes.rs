@@ -85,6 +85,8 @@ impl<T> Listener<T> {
                 let deadline = now.plus_micros(self.settings.connect_timeout.saturating_mul(2));
                 self.routes.unclaimed.insert(route, deadline);
             }
+            // A stranger that does not read its answers.
+            (StreamEvent::Full, None) => self.routes.reject(route),
             (StreamEvent::Ended(error), _) if !foreign => {
                 if error == Some(std::io::ErrorKind::InvalidData) {
                     self.drops.count(DropReason::Malformed);
