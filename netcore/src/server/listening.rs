@@ -60,12 +60,14 @@ impl Listening {
                 runtime.bind(address, medium).map_err(|source| Error::Bind { address, source })?;
             Ok::<_, Error>(medium.worsen(transport, config.conditions))
         };
+        let mut asked = Vec::new();
         for text in &config.listen {
             for (scheme, address) in listen_addresses(text)? {
                 // A simulation has one kind of socket, which serves both schemes of a port.
-                if !(simulated
-                    && listening.addresses.native.iter().any(|bound| bound.port() == address.port()))
-                {
+                let is_tcp = scheme == Some(Scheme::Tcp);
+                let shared = simulated && address.port() != 0 && asked.contains(&(!is_tcp, address));
+                asked.push((is_tcp, address));
+                if !shared {
                     listening.add_native(bind(address, Medium::new(scheme, None)?)?, scheme);
                 }
             }
