@@ -50,7 +50,7 @@ fn a_mistyped_address_is_an_error_that_says_what_to_write() {
         ("localhost:0", "port 0 is only for listening"),
         ("127.0.0.256:7100", "not a valid IP address"),
         ("127.1:7100", "not a valid IP address"),
-        ("http://localhost:7100", "the only scheme"),
+        ("http://localhost:7100", "the schemes are"),
         ("my server:7100", "only letters"),
         ("bücher.example:7100", "xn--"),
         ("localhost:7100#", "64 hexadecimal digits"),

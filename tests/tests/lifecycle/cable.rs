@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use netcore::Time;
-use netcore::transport::{Frames, Path, Registry, Transport};
+use netcore::transport::{Frames, Path, Registry, StreamCommand, StreamEvent, Transport};
 
 use crate::games::Log;
 
@@ -51,5 +51,13 @@ impl Transport for Cable {
 
     fn next_timer(&self) -> Time {
         self.inner.next_timer()
+    }
+
+    fn next_stream_event(&mut self) -> Option<(Path, StreamEvent)> {
+        self.inner.next_stream_event()
+    }
+
+    fn command(&mut self, now: Time, path: Path, command: StreamCommand) {
+        self.inner.command(now, path, command);
     }
 }

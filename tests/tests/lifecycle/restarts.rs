@@ -37,7 +37,7 @@ fn a_client_restarted_on_its_port_joins_while_its_old_self_times_out() {
         rig.kill(&old);
         rig.next_address = address;
         let new = rig.join(&server);
-        assert_eq!(server.address(new.player_id().unwrap()), address);
+        assert!(rig.wire.is_tcp() || server.address(new.player_id().unwrap()) == address);
         rig.until_seen(&server, "disconnected");
         new.rpc(&Note(0)).unwrap();
         rig.until_seen(&server, "note");

@@ -10,7 +10,9 @@ use std::time::{Duration, Instant};
 use netcore::Limits;
 use netcore::prelude::*;
 use netcore::sim::{Node, Simulator};
-use netcore::transport::{MemoryNetwork, Transport, Udp};
+use netcore::transport::{
+    CommandFrames, FixedPacks, Framing, LengthPrefix, MemoryNetwork, Tcp, Transport, Udp,
+};
 use netcore_tests::{ms, poll_until, secs};
 
 use crate::cable::Cable;
@@ -22,9 +24,26 @@ pub enum Wire {
     Udp,
     PortableUdp,
     Memory,
+    Tcp,
+    TcpCommands,
+    TcpPacks,
 }
 
-const WIRES: [Wire; 4] = [Wire::Simulated, Wire::Udp, Wire::PortableUdp, Wire::Memory];
+impl Wire {
+    pub fn is_tcp(self) -> bool {
+        matches!(self, Wire::Tcp | Wire::TcpCommands | Wire::TcpPacks)
+    }
+}
+
+const WIRES: [Wire; 7] = [
+    Wire::Simulated,
+    Wire::Udp,
+    Wire::PortableUdp,
+    Wire::Memory,
+    Wire::Tcp,
+    Wire::TcpCommands,
+    Wire::TcpPacks,
+];
 pub const ANY_PORT: &str = "127.0.0.1:0";
 /// The timeouts of [`impatient`].
 pub const TIMEOUT: Duration = ms(1500);
@@ -140,7 +159,8 @@ impl Rig {
             return Peer::simulated(node, trace);
         }
         let (open, cut) = self.opener(from);
-        let mut client = config.transport(move |_| open()).connect(address, &mut view).unwrap();
+        let mut client =
+            config.transport(move |server| open(Some(server))).connect(address, &mut view).unwrap();
         let net = client.net().clone();
         Peer { net, trace, place: self.keep(cut, move || client.poll(&mut view, Duration::ZERO).unwrap()) }
     }
@@ -281,27 +301,43 @@ impl Rig {
             return (config.listen(address.map_or(ANY_PORT.into(), |at| at.to_string())), Arc::default());
         }
         let (open, cut) = self.opener(address);
-        (config.transport(open().unwrap()), cut)
+        (config.transport(open(None).unwrap()), cut)
     }
 
+    /// Opens a client's transport towards a server, or else a server's.
     fn opener(
         &self,
         address: Option<SocketAddr>,
-    ) -> (impl Fn() -> io::Result<Cable> + use<>, Arc<AtomicBool>) {
+    ) -> (impl Fn(Option<SocketAddr>) -> io::Result<Cable> + use<>, Arc<AtomicBool>) {
         let (wire, memory, cut) = (self.wire, self.memory.clone(), Arc::<AtomicBool>::default());
         let (address, switch) = (address.unwrap_or(ANY_PORT.parse().unwrap()), cut.clone());
         let heard = self.heard.clone();
-        let open = move || {
+        let open = move |server| {
             let inner: Box<dyn Transport> = match wire {
                 Wire::Udp => Box::new(Udp::bind(address)?),
                 Wire::PortableUdp => Box::new(Udp::bind(address)?.portable()),
                 Wire::Memory => Box::new(memory.bind(address)?),
+                Wire::Tcp => tcp(address, server, LengthPrefix)?,
+                Wire::TcpCommands => tcp(address, server, CommandFrames)?,
+                Wire::TcpPacks => tcp(address, server, FixedPacks)?,
                 Wire::Simulated => unreachable!("the simulator has its own sockets"),
             };
             Ok(Cable { inner, cut: cut.clone(), heard: heard.clone() })
         };
         (open, switch)
     }
+}
+
+/// A client's port is the system's choice.
+fn tcp(
+    address: SocketAddr,
+    server: Option<SocketAddr>,
+    framing: impl Framing,
+) -> io::Result<Box<dyn Transport>> {
+    Ok(Box::new(match server {
+        Some(server) => Tcp::towards(server, framing)?,
+        None => Tcp::listen(address, framing)?,
+    }))
 }
 
 /// The last line of a client that has just joined.

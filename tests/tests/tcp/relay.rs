@@ -1,0 +1,83 @@
+//! A TCP relay that overhears, breaks and stalls its streams.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::thread;
+
+use crate::end::ANY_PORT;
+
+#[derive(Default)]
+pub struct State {
+    /// What went to the server, and what came from it.
+    pub heard: [Vec<u8>; 2],
+    pub accepted: usize,
+    /// How many streams the server has ended.
+    pub ended_by_server: usize,
+    /// A stream is broken once this many bytes have gone one way.
+    pub break_after: Option<usize>,
+    /// The server is not read.
+    stalled: bool,
+    stopped: bool,
+}
+
+pub struct Relay {
+    pub address: SocketAddr,
+    shared: Arc<(Mutex<State>, Condvar)>,
+}
+
+impl Relay {
+    pub fn to(server: SocketAddr) -> Self {
+        let listener = TcpListener::bind(ANY_PORT).unwrap();
+        let relay = Self { address: listener.local_addr().unwrap(), shared: Arc::default() };
+        let shared = relay.shared.clone();
+        thread::spawn(move || {
+            for client in listener.incoming().flatten().take_while(|_| !shared.0.lock().unwrap().stopped) {
+                let Ok(server) = TcpStream::connect(server) else { continue };
+                shared.0.lock().unwrap().accepted += 1;
+                let ends = Arc::new([client, server]);
+                for way in 0..2 {
+                    let (ends, shared) = (ends.clone(), shared.clone());
+                    thread::spawn(move || carry(&ends, way, &shared));
+                }
+            }
+        });
+        relay
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.shared.0.lock().unwrap()
+    }
+
+    pub fn set_stalled(&self, stalled: bool) {
+        self.state().stalled = stalled;
+        self.shared.1.notify_all();
+    }
+}
+
+fn carry(ends: &[TcpStream; 2], way: usize, (state, changed): &(Mutex<State>, Condvar)) {
+    let (mut from, mut to, mut buffer, mut carried) = (&ends[way], &ends[1 - way], [0; 16 << 10], 0);
+    let _ = to.set_nodelay(true);
+    while let Ok(len @ 1..) = from.read(&mut buffer) {
+        let mut state = changed.wait_while(state.lock().unwrap(), |state| way == 1 && state.stalled).unwrap();
+        let allowed = state.break_after.map_or(len, |most| len.min(most.saturating_sub(carried)));
+        state.heard[way].extend(&buffer[..allowed]);
+        drop(state);
+        carried += allowed;
+        let _ = to.write_all(&buffer[..allowed]);
+        if allowed < len {
+            return ends.iter().for_each(|end| drop(end.shutdown(Shutdown::Both)));
+        }
+    }
+    state.lock().unwrap().ended_by_server += way;
+    let _ = to.shutdown(Shutdown::Write);
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        self.state().stopped = true;
+        self.set_stalled(false);
+        // Ends the wait for a client.
+        let _ = TcpStream::connect(self.address);
+    }
+}
