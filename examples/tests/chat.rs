@@ -92,6 +92,23 @@ fn everyone_sees_each_line_and_a_latecomer_the_last_fifty() {
 }
 
 #[test]
+fn people_on_udp_and_tcp_share_a_room() {
+    let mut server = Chat::start(&["server", "--listen", "udp://127.0.0.1:0,tcp://127.0.0.1:0"]);
+    let addresses = server.line().strip_prefix("listening on ").unwrap().to_owned();
+    let (udp, tcp) = addresses.split_once(',').unwrap();
+    assert!(tcp.starts_with("tcp://"));
+    let mut ada = Chat::client(udp, "ada", &[]);
+    assert_eq!(ada.say("hello"), "ada: hello");
+    let bo = Chat::client(tcp, "bo", &[]).finish("hi");
+    assert_eq!((bo.code, bo.lines), (Some(0), vec!["ada: hello".into(), "bo: hi".into()]));
+    assert_eq!(ada.line(), "bo: hi");
+
+    let deaf = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    let cy = Chat::client(&format!("udp://{},{tcp}", deaf.local_addr().unwrap()), "cy", &[]).finish("hey");
+    assert_eq!(cy.lines, ["ada: hello", "bo: hi", "cy: hey"]);
+}
+
+#[test]
 fn a_paste_beyond_the_servers_rate_arrives_whole() {
     let (_server, address) = Chat::listen("server", &[]);
     let length = |number: usize| if number.is_multiple_of(100) { 16 << 10 } else { 8 };

@@ -23,7 +23,8 @@ enum Command {
     Server(ServerOptions),
     /// Join a server, say each line of the input, and leave when it ends.
     Client {
-        /// The server, as host:port or host:port#key.
+        /// The server, as host:port or tcp://host:port, perhaps with #key after it. Given
+        /// udp://host:port,tcp://host:port, it falls back to TCP when UDP gets no answer.
         address: String,
         /// What the others call you.
         #[arg(long)]
@@ -47,7 +48,8 @@ enum Command {
 
 #[derive(Args)]
 struct ServerOptions {
-    /// The address to listen on; port 0 picks a free one.
+    /// The address to listen on, as host:port or tcp://host:port, or both with a comma between; port 0
+    /// picks a free one.
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7100")]
     listen: String,
     /// A password that clients must know.

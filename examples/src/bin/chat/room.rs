@@ -13,8 +13,9 @@ struct Name(String);
 #[netcore::rpcs]
 impl ServerCallbacks for Room {
     fn on_server_initialized(&mut self, net: &ServerNet) {
-        println!("listening on {}", net.local_addr());
-        eprintln!("join string: {}", net.join_string());
+        let join_string = net.join_string();
+        println!("listening on {}", join_string.split('#').next().unwrap_or_default());
+        eprintln!("join string: {join_string}");
     }
 
     fn on_player_approval(&mut self, _: &ServerNet, approval: &mut Approval) -> Result<(), Denial> {
