@@ -1,7 +1,8 @@
 //! The command stream of a message server. `examples/message-server.proto` declares the same messages.
 
-use netcore::Rpc;
 use netcore::codec::Protobuf;
+use netcore::dialect::Login;
+use netcore::{ConnectFailure, Denial, Rpc};
 use prost::{Enumeration, Message};
 
 /// Binds a user name to the connection.
@@ -44,6 +45,40 @@ pub enum LoginResult {
     WrongNameOrPassword = 1,
     /// The account is in use on another connection.
     LoggedInElsewhere = 2,
+}
+
+impl From<LoginResult> for LoginRsp {
+    fn from(result: LoginResult) -> Self {
+        Self { result: result.into(), ..Self::default() }
+    }
+}
+
+/// A denial's code is its [`LoginResult`].
+impl Login for LoginReq {
+    type Answer = LoginRsp;
+
+    fn answer(&self, verdict: Result<(), &ConnectFailure>) -> Option<LoginRsp> {
+        use ConnectFailure::{BadLoginData, Denied, WrongPassword};
+        match verdict {
+            Ok(()) => Some(LoginRsp { username: self.username.clone(), ..LoginRsp::default() }),
+            Err(Denied { code: 2, .. }) => Some(LoginResult::LoggedInElsewhere.into()),
+            Err(Denied { .. } | WrongPassword | BadLoginData) => {
+                Some(LoginResult::WrongNameOrPassword.into())
+            }
+            // No result says "full" or "banned", and a wrong one would mislead the player.
+            Err(_) => None,
+        }
+    }
+
+    fn verdict(answer: &LoginRsp) -> Result<(), Denial> {
+        let text = match LoginResult::try_from(answer.result) {
+            Ok(LoginResult::Success) => return Ok(()),
+            Ok(LoginResult::WrongNameOrPassword) => "wrong name or password",
+            Ok(LoginResult::LoggedInElsewhere) => "logged in elsewhere",
+            Err(_) => "",
+        };
+        Err(Denial::with_code(answer.result as u32, text))
+    }
 }
 
 /// A direct message from one user to another.

@@ -4,8 +4,8 @@
 //! the clients' own business.
 #![allow(missing_docs, reason = "the members are those of the C# classes")]
 
-use netcore::Rpc;
 use netcore::codec::{Flag, MsgPack, Number};
+use netcore::{ConnectFailure, Denial, Rpc, dialect};
 use serde::{Deserialize, Serialize};
 
 /// The most bytes that a pack's body can have.
@@ -56,4 +56,24 @@ packs! {
     1006 PushAck { pub success: Flag }
     /// The server's first pack.
     1007 Connected { pub success: Flag }
+}
+
+impl Login {
+    /// The answer to this login.
+    pub fn ack(&self, success: bool) -> LoginAck {
+        LoginAck { message_id: self.message_id, success: Flag(Some(success)), ..Default::default() }
+    }
+}
+
+impl dialect::Login for Login {
+    type Answer = LoginAck;
+
+    fn answer(&self, verdict: Result<(), &ConnectFailure>) -> Option<LoginAck> {
+        Some(self.ack(verdict.is_ok()))
+    }
+
+    /// An ack of four items has no way to say no.
+    fn verdict(ack: &LoginAck) -> Result<(), Denial> {
+        if ack.success.0 == Some(false) { Err(Denial::because("the login was refused")) } else { Ok(()) }
+    }
 }

@@ -6,8 +6,9 @@
 
 mod map;
 
-use netcore::Rpc;
 use netcore::codec::{Packed, Tail};
+use netcore::dialect::{Dialect, Login};
+use netcore::{ConnectFailure, Denial, Rpc};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use self::map::{BadMap, Map};
@@ -18,11 +19,29 @@ pub const PORT: u16 = 1300;
 /// What a list may take of a 1,200-byte datagram, after its type and its count.
 const LIST_BYTES: usize = 1200 - 1 - 4;
 
+/// The protocol, for a server or a client. A server approves each player with its [`ServerInfo`].
+pub fn dialect() -> Dialect {
+    Dialect::datagrams::<Announce>().confirmed_by(|info: &ServerInfo| InfoAck { sequence: info.sequence })
+}
+
 /// A client asks to join.
 #[derive(Rpc, Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
 #[rpc(id = 0, codec = Packed)]
 pub struct Announce {
     pub name: Name,
+}
+
+impl Login for Announce {
+    type Answer = ServerInfo;
+
+    /// No datagram says no.
+    fn answer(&self, _: Result<(), &ConnectFailure>) -> Option<ServerInfo> {
+        None
+    }
+
+    fn verdict(_: &ServerInfo) -> Result<(), Denial> {
+        Ok(())
+    }
 }
 
 /// The answer to an [`Announce`], repeated until an [`InfoAck`] comes.

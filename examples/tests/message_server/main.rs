@@ -1,0 +1,11 @@
+//! `message-server` as its users meet it: a process, and sockets to it.
+
+mod accounts;
+mod back_end;
+mod bad_input;
+mod delivery;
+mod native;
+mod peer;
+mod process;
+mod restarts;
+mod server;
