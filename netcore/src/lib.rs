@@ -36,8 +36,20 @@
 //! | serve or join clients of another protocol | [`dialect::Dialect`] |
 //! | carry the protocol over something else | [`transport::Transport`] |
 
+// The derive names this crate, for the master's own calls too.
+#[cfg(feature = "discovery")]
+extern crate self as netcore;
+
 // From the top floor down: each uses only those after it.
 pub mod sim;
+
+#[cfg(feature = "diagnostics")]
+pub mod diagnostics;
+mod hosting;
+#[cfg(feature = "discovery")]
+pub mod lan;
+#[cfg(feature = "discovery")]
+pub mod master;
 
 mod client;
 mod host;
@@ -51,6 +63,8 @@ pub mod rpc;
 
 mod lifecycle;
 
+#[cfg(feature = "discovery")]
+pub mod discovery;
 mod link;
 
 pub mod codec;

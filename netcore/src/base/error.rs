@@ -96,6 +96,12 @@ pub enum Error {
     /// A [`Dialect`](crate::dialect::Dialect) cannot work with the rest of the configuration.
     #[error("cannot use the dialect: {0}")]
     Dialect(&'static str),
+    /// A server cannot be announced or registered, or a finder started, as it is configured.
+    #[error("cannot list games: {0}")]
+    Listing(&'static str),
+    /// A master's store has a bad URL, or refuses it.
+    #[error("cannot use the store: {0}")]
+    Store(String),
     /// The system refused a thread, a poll or random numbers.
     #[error("system error: {0}")]
     Io(#[from] io::Error),

@@ -25,6 +25,15 @@ pub struct Stats {
     pub drops: Drops,
 }
 
+impl Stats {
+    pub(crate) fn add_traffic(&mut self, other: &Stats) {
+        self.bytes_sent += other.bytes_sent;
+        self.bytes_received += other.bytes_received;
+        self.packets_sent += other.packets_sent;
+        self.packets_received += other.packets_received;
+    }
+}
+
 /// Why a packet or a call was dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

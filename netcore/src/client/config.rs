@@ -35,6 +35,8 @@ pub struct ClientConfig {
     pub conditions: Option<Conditions>,
     pub(super) dialect: Option<Dialect>,
     pub(super) address: String,
+    /// An address that needs no key, as a finder heard it on the LAN.
+    pub(super) found_on_lan: Option<String>,
     pub(super) login: Result<Zeroizing<Vec<u8>>, CodecError>,
     pub(super) resolver: Option<Resolver>,
     pub(super) connector: Option<Binder>,
@@ -51,6 +53,7 @@ impl Default for ClientConfig {
             conditions: None,
             dialect: None,
             address: String::new(),
+            found_on_lan: None,
             login: Ok(Zeroizing::default()),
             resolver: None,
             connector: None,

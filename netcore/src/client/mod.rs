@@ -4,6 +4,8 @@ mod buffered;
 mod callbacks;
 mod config;
 mod dispatch;
+#[cfg(feature = "discovery")]
+mod join;
 mod machine;
 mod net;
 mod start;

@@ -77,7 +77,8 @@ impl Client {
     }
 
     fn begin(&mut self, address: Address, credentials: Credentials) {
-        if credentials.keys.is_empty() && !address.is_local() && !self.config.allow_unverified_server {
+        let is_near = address.is_local() || self.config.found_on_lan.as_ref() == Some(&address.text);
+        if credentials.keys.is_empty() && !is_near && !self.config.allow_unverified_server {
             return self.fail(ConnectFailure::UnverifiedServer);
         }
         if !self.net.0.read(|sessions| sessions.current.attempt.is_waiting()) {

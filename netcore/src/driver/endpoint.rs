@@ -137,6 +137,17 @@ impl<M: Machine> Endpoint<M> {
         }
     }
 
+    /// How long the game has been away from its polls, or held up in one's callbacks.
+    #[cfg(any(feature = "discovery", feature = "metrics"))]
+    pub fn stalled_for(&self) -> Duration {
+        let state = self.state.lock();
+        if let Activity::Asleep(_) = state.activity {
+            Duration::ZERO
+        } else {
+            self.clock.now() - state.polled_at
+        }
+    }
+
     /// The first phase of a poll. Returns the time.
     #[inline]
     pub fn begin_poll(&self) -> Time {

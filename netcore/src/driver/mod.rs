@@ -7,6 +7,8 @@ mod lingering;
 mod runtime;
 mod signals;
 mod wires;
+#[cfg_attr(not(feature = "discovery"), allow(dead_code))]
+pub(crate) mod worker;
 
 use std::io::{self, ErrorKind};
 use std::time::Duration;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use parking_lot::Mutex;
 use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::flag;
+use signal_hook::{SigId, flag, low_level};
 
 /// A handler cannot be taken out again, so one stays, and acts as the default one while nobody listens.
 static LISTENING: Mutex<Option<(Arc<AtomicBool>, usize)>> = Mutex::new(None);
@@ -15,6 +15,9 @@ static LISTENING: Mutex<Option<(Arc<AtomicBool>, usize)>> = Mutex::new(None);
 pub(crate) struct Signals {
     /// Set by a signal, and while nobody listens.
     fatal: Arc<AtomicBool>,
+    /// This listener's own notes of SIGINT and of SIGTERM.
+    noted: [Arc<AtomicBool>; 2],
+    handlers: Vec<SigId>,
 }
 
 impl Signals {
@@ -34,17 +37,30 @@ impl Signals {
         if *listeners == 0 {
             fatal.store(false, SeqCst);
         }
+        let noted: [Arc<AtomicBool>; 2] = Default::default();
+        let handlers =
+            vec![flag::register(SIGINT, noted[0].clone())?, flag::register(SIGTERM, noted[1].clone())?];
+        noted[0].fetch_or(fatal.load(SeqCst), SeqCst);
         *listeners += 1;
-        Ok(Self { fatal: fatal.clone() })
+        Ok(Self { fatal: fatal.clone(), noted, handlers })
     }
 
     pub fn has_arrived(&self) -> bool {
-        self.fatal.load(SeqCst)
+        self.noted.iter().any(|noted| noted.load(SeqCst))
+    }
+
+    /// If a SIGTERM has come, forgets it, so that the next signal counts as the first.
+    #[cfg_attr(not(feature = "agones"), allow(dead_code))]
+    pub fn excuse_termination(&self) -> bool {
+        let excused = self.noted[1].swap(false, SeqCst);
+        self.fatal.fetch_and(!excused, SeqCst);
+        excused
     }
 }
 
 impl Drop for Signals {
     fn drop(&mut self) {
+        self.handlers.iter().for_each(|&handler| _ = low_level::unregister(handler));
         if let Some((fatal, listeners)) = &mut *LISTENING.lock() {
             *listeners -= 1;
             fatal.fetch_or(*listeners == 0, SeqCst);

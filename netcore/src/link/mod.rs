@@ -15,6 +15,8 @@ mod listener;
 mod message;
 mod outbound;
 mod packets;
+#[cfg(feature = "diagnostics")]
+pub(crate) mod probe;
 mod ranges;
 mod stream;
 mod unreliable;

@@ -2,6 +2,7 @@ use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
+use super::attendants::Attendants;
 use super::{Server, ServerCallbacks, run_loop};
 use crate::dialect::Dialect;
 use crate::driver::{Runtime, Signals};
@@ -35,6 +36,7 @@ pub struct ServerConfig {
     pub conditions: Option<Conditions>,
     /// Whether `run` stops the server on Ctrl-C and SIGTERM, as it does by default.
     pub handle_signals: bool,
+    pub(crate) attendants: Attendants,
     pub(super) dialects: Vec<(Dialect, String)>,
     pub(super) transports: Vec<Box<dyn Transport>>,
 }
@@ -53,6 +55,7 @@ impl Default for ServerConfig {
             limits: Limits::default(),
             conditions: None,
             handle_signals: true,
+            attendants: Attendants::default(),
             dialects: Vec::new(),
             transports: Vec::new(),
         }
@@ -135,8 +138,9 @@ impl ServerConfig {
     pub fn run(mut self, game: &mut (impl ServerCallbacks + ?Sized)) -> Result<()> {
         game.on_pre_start_network(Role::Server, &mut self);
         let signals = self.handle_signals.then(Signals::listen).transpose()?;
+        let run = self.attendants.run_loop.unwrap_or(|net, signals, poll| run_loop(net, signals, poll));
         let mut server = Server::start(self, game, Runtime::real(Waker::new())?, None)?;
-        run_loop(&server.net().clone(), signals, |timeout| {
+        run(&server.net().clone(), signals, &mut |timeout| {
             server.poll(game, timeout).map(|()| server.is_running())
         })
     }

@@ -18,11 +18,21 @@ impl ServerKey {
         let path = path.as_ref();
         let key = match load(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                create(path, &Self::generate()?).and_then(|()| load(path))
+                // If another process gets there first, its key stands.
+                match create(path, &Self::generate()?) {
+                    Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
+                    _ => load(path),
+                }
             }
             loaded => loaded,
         };
         key.map_err(|source| Error::KeyFile { path: path.into(), source })
+    }
+
+    /// Writes a new key to `path`, which only its owner can read. It is an error if the file exists.
+    pub fn create_new(path: impl AsRef<Path>) -> Result<Self> {
+        let (path, key) = (path.as_ref(), Self::generate()?);
+        create(path, &key).map(|()| key).map_err(|source| Error::KeyFile { path: path.into(), source })
     }
 }
 
@@ -37,15 +47,12 @@ fn load(path: &Path) -> io::Result<ServerKey> {
     })
 }
 
-/// The file appears whole or not at all. If another process gets there first, its key stands.
+/// The file appears whole or not at all.
 fn create(path: &Path, key: &ServerKey) -> io::Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     std::fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     writeln!(file, "{LABEL} {}", *Zeroizing::new(hex::encode(&key.secret[..])))?;
     file.as_file().sync_all()?;
-    match file.persist_noclobber(path) {
-        Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
-        _ => Ok(()),
-    }
+    file.persist_noclobber(path).map(drop).map_err(|failure| failure.error)
 }

@@ -17,6 +17,8 @@ const DEFAULT_ADDRESS: &str = "127.0.0.1:7100";
 pub(super) struct Addresses {
     pub native: Vec<SocketAddr>,
     pub dialects: Vec<SocketAddr>,
+    /// The native ones that are not a game's own transports.
+    pub sockets: Vec<(Scheme, SocketAddr)>,
     /// The first that is `tcp://`, and the first of the other native ones.
     tcp: Option<SocketAddr>,
     preferred: Option<SocketAddr>,
@@ -68,7 +70,8 @@ impl Listening {
                 let shared = simulated && address.port() != 0 && asked.contains(&(!is_tcp, address));
                 asked.push((is_tcp, address));
                 if !shared {
-                    listening.add_native(bind(address, Medium::new(scheme, None)?)?, scheme);
+                    listening
+                        .add_native(bind(address, Medium::new(scheme, None)?)?, scheme.or(Some(Scheme::Udp)));
                 }
             }
         }
@@ -92,6 +95,7 @@ impl Listening {
             (transport.local_addr(), &mut self.addresses);
         if scheme == Some(Scheme::Tcp) { tcp } else { preferred }.get_or_insert(address);
         native.push(address);
+        self.addresses.sockets.extend(scheme.map(|scheme| (scheme, address)));
         self.transports.push((transport, None));
     }
 }

@@ -1,6 +1,10 @@
 //! The server: its configuration, its callbacks and the loop that runs them.
 
+#[cfg(feature = "discovery")]
+mod advert;
 mod approval;
+#[cfg_attr(not(feature = "discovery"), allow(dead_code))]
+pub(crate) mod attendants;
 mod callbacks;
 mod config;
 mod dispatch;

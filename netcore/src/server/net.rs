@@ -33,6 +33,7 @@ pub(super) struct Desk {
     pub timers: Timers,
     pub woken: bool,
     pub closed: bool,
+    pub attending: super::attendants::Attending,
 }
 
 impl Desk {

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use super::attendants::Site;
 use super::listening::Listening;
 use super::timers::Ticker;
 use super::{Server, ServerCallbacks, ServerConfig, ServerNet};
@@ -35,6 +36,7 @@ impl Server {
         };
         config.bans.into_iter().for_each(|address| admission.set_banned(address, true));
 
+        let (site, is_real) = (Site::new(&addresses, &key), runtime.simulation.is_none());
         let (public_key, now) = (key.public(), runtime.clock.now());
         let hub = Hub::new(Roster::new(key, admission, limits.clone(), runtime.entropy));
         let endpoint = Arc::new(Endpoint::new(hub, runtime.clock, runtime.waker));
@@ -58,6 +60,7 @@ impl Server {
             running: true,
             gather: None,
         };
+        config.attendants.start(&server.net, &site, is_real)?;
         game.on_server_initialized(&server.net);
         Ok(server)
     }

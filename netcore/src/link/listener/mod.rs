@@ -77,6 +77,8 @@ pub(crate) struct Listener<T> {
     pub capacity: usize,
     /// What was dropped outside any connection, or on one that is gone.
     pub drops: Drops,
+    /// The traffic of connections that are gone.
+    pub past: crate::Stats,
 }
 
 impl<T> Listener<T> {
@@ -98,6 +100,7 @@ impl<T> Listener<T> {
             ready: VecDeque::new(),
             capacity: limits.pending_connections,
             drops: Drops::default(),
+            past: Default::default(),
         }
     }
 
@@ -372,6 +375,7 @@ impl<T> Listener<T> {
         entry.link.native().and_then(|link| self.by_id.remove(&link.id()));
         self.routes.give_up(entry.link.route(), slot);
         self.drops.merge(entry.link.drops());
+        self.past.add_traffic(&entry.link.stats());
         if let Some(attempt) = entry.attempt {
             self.gate.forget(&attempt);
         }
