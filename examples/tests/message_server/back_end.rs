@@ -1,4 +1,4 @@
-use std::io::Write;
+use std::io::{Read, Write};
 
 use crate::peer::{Frame, Heard, KINDS, Kind, contents};
 use crate::server::{Server, TOKEN, head, request, status};
@@ -135,4 +135,27 @@ fn stalled_clients_disturb_nobody() {
     assert_eq!(status(&server.exchange(chunked.as_bytes())), 200);
     drop(stalled);
     assert_eq!(contents(&server.log_in(Kind::Packs, "ada").catch_up()), ["intime"]);
+}
+
+#[test]
+fn a_crowd_of_strangers_cannot_keep_the_back_end_out() {
+    rlimit::increase_nofile_limit(4096).unwrap();
+    let server = Server::with(&["ada"]);
+    let mut kept = server.socket("http");
+    let mut use_kept = || {
+        kept.write_all(
+            head("PUT /rooms/1/members/ada", "Accept: */*").replace("close", "keep-alive").as_bytes(),
+        )
+        .unwrap();
+        let mut response = [0; 1024];
+        let len = kept.read(&mut response).unwrap();
+        assert_eq!(status(str::from_utf8(&response[..len]).unwrap()), 204);
+    };
+    let mut strangers = Vec::new();
+    for _ in 0..42 {
+        use_kept();
+        strangers.extend((0..50).map(|_| server.socket("http")));
+    }
+    assert_eq!(server.http("POST /users/ada/push", "hi"), 200);
+    use_kept();
 }

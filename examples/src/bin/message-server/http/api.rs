@@ -49,10 +49,10 @@ impl Api {
 
     /// Returns the JSON to answer with, if there is any.
     async fn route(&self, request: Request<Incoming>) -> Result<Option<String>, Failure> {
-        let (head, body) = request.into_parts();
-        if !head.headers.get(header::AUTHORIZATION).is_some_and(|value| self.accepts(value.as_bytes())) {
+        if !self.accepts(&request) {
             return Err(Failure::Unauthorized);
         }
+        let (head, body) = request.into_parts();
         match (&head.uri.path().splitn(6, '/').collect::<Vec<_>>()[..], head.method) {
             (["", "users", user, "push"], Method::POST) => {
                 let (user, body) = (name(user)?, content(body).await?);
@@ -75,7 +75,10 @@ impl Api {
         }
     }
 
-    fn accepts(&self, authorization: &[u8]) -> bool {
+    /// Whether the request carries the token.
+    pub fn accepts(&self, request: &Request<Incoming>) -> bool {
+        let authorization =
+            request.headers().get(header::AUTHORIZATION).map_or(&[][..], HeaderValue::as_bytes);
         authorization.split_at_checked("Bearer ".len()).is_some_and(|(scheme, token)| {
             scheme.eq_ignore_ascii_case(b"Bearer ")
                 && bool::from(token.trim_ascii().ct_eq(self.token.as_bytes()))

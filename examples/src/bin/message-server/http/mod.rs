@@ -5,6 +5,7 @@ mod api;
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use hyper::server::conn::http1;
@@ -13,7 +14,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{self, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Runtime};
-use tokio::sync::Semaphore;
+use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use self::api::Api;
@@ -54,20 +55,36 @@ impl BackEnd {
     }
 }
 
+/// The open connections, oldest first, each with whether it has shown the token.
+#[derive(Default)]
+struct Connections(Vec<(JoinHandle<()>, Arc<AtomicBool>)>);
+
+impl Connections {
+    /// At the limit the oldest stranger goes, so that strangers cannot keep the back end out.
+    fn make_room(&mut self) -> bool {
+        if self.0.len() == MAX_CONNECTIONS {
+            self.0.retain(|(task, _)| !task.is_finished());
+        }
+        if self.0.len() == MAX_CONNECTIONS
+            && let Some(stranger) = self.0.iter().position(|(_, is_trusted)| !is_trusted.load(Relaxed))
+        {
+            self.0.remove(stranger).0.abort();
+        }
+        self.0.len() < MAX_CONNECTIONS
+    }
+}
+
 async fn accept(listener: TcpListener, api: Arc<Api>) {
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    let mut connections = Connections::default();
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => {
-                // Without a place, the stream is closed at once.
-                if let Ok(place) = places.clone().try_acquire_owned() {
-                    let api = api.clone();
-                    tokio::spawn(async move {
-                        serve(stream, &api).await;
-                        drop(place);
-                    });
-                }
+            Ok((stream, _)) if connections.make_room() => {
+                let is_trusted = Arc::<AtomicBool>::default();
+                connections
+                    .0
+                    .push((tokio::spawn(serve(stream, api.clone(), is_trusted.clone())), is_trusted));
             }
+            Ok(_) => log::debug!("the back end has too many connections"),
             // Usually the process is out of files, which trying again at once would not cure.
             Err(error) => {
                 log::warn!("cannot accept an HTTP connection: {error}");
@@ -77,8 +94,11 @@ async fn accept(listener: TcpListener, api: Arc<Api>) {
     }
 }
 
-async fn serve(mut stream: TcpStream, api: &Api) {
-    let service = service_fn(|request| async { Ok::<_, Infallible>(api.answer(request).await) });
+async fn serve(mut stream: TcpStream, api: Arc<Api>, is_trusted: Arc<AtomicBool>) {
+    let service = service_fn(|request| {
+        is_trusted.fetch_or(api.accepts(&request), Relaxed);
+        async { Ok::<_, Infallible>(api.answer(request).await) }
+    });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(MAX_HEAD).half_close(true);
     if let Err(error) = http.serve_connection(TokioIo::new(&mut stream), service).await {
