@@ -1,3 +1,4 @@
+use argon2::{Argon2, PasswordVerifier};
 use netcore_examples::{commands, packs};
 
 use crate::peer::{Frame, Heard, KINDS, Kind, contents, register};
@@ -128,6 +129,8 @@ fn passwords_are_kept_only_as_salted_argon2_hashes() {
     let db = rusqlite::Connection::open(server.db()).unwrap();
     let hashes = "SELECT count(DISTINCT password_hash) FROM accounts WHERE password_hash LIKE '$argon2id$%'";
     assert_eq!(db.query_row(hashes, [], |row| row.get(0)), Ok(2));
+    let hash: String = db.query_row("SELECT password_hash FROM accounts", [], |row| row.get(0)).unwrap();
+    assert_eq!(Argon2::default().verify_password(b"pw", hash.as_str()), Ok(()));
 }
 
 #[test]

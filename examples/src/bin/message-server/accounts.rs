@@ -6,12 +6,11 @@ use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use argon2::{Argon2, PasswordHasher, PasswordVerifier};
-
 use crate::name::Name;
+use crate::password::Hasher;
 use crate::post::{Post, User};
 
-/// Each hash fills 19 MiB.
+/// Each holds 19 MiB.
 const MAX_THREADS: usize = 4;
 const QUEUE_PER_THREAD: usize = 4096;
 /// By then the client has been told that its approval timed out.
@@ -94,36 +93,33 @@ impl Accounts {
 }
 
 fn work(attempts: Receiver<Attempt>, post: &Post) {
+    let mut hasher = Hasher::default();
     for Attempt { intent, name, password, since, answer } in attempts {
         answer(match intent {
             _ if since.elapsed() > MAX_WAIT => Err(Refusal::Busy),
-            Intent::Register => register(post, name, &password),
-            Intent::LogIn => log_in(post, name, &password),
+            Intent::Register => register(post, &mut hasher, name, &password),
+            Intent::LogIn => log_in(post, &mut hasher, name, &password),
         });
     }
 }
 
-fn hash(password: &str) -> Result<String, Refusal> {
-    Argon2::default().hash_password(password.as_bytes()).map(|hash| hash.to_string()).map_err(|error| {
-        log::error!("cannot hash a password: {error}");
-        Refusal::Busy
-    })
+fn cannot_hash(error: argon2::password_hash::Error) -> Refusal {
+    log::error!("cannot hash a password: {error}");
+    Refusal::Busy
 }
 
-fn register(post: &Post, name: Name, password: &str) -> Result<User, Refusal> {
-    let hash = hash(password)?;
+fn register(post: &Post, hasher: &mut Hasher, name: Name, password: &str) -> Result<User, Refusal> {
+    let hash = hasher.hash(password).map_err(cannot_hash)?;
     post.ask(move |office| office.database.add_account(name, &hash))
         .ok_or(Refusal::Busy)?
         .ok_or(Refusal::Taken)
 }
 
-fn log_in(post: &Post, name: Name, password: &str) -> Result<User, Refusal> {
-    match post.ask(move |office| office.database.account(name)).ok_or(Refusal::Busy)? {
-        Some((user, hash)) => {
-            let verdict = Argon2::default().verify_password(password.as_bytes(), hash.as_str());
-            verdict.map(|()| user).map_err(|_| Refusal::WrongLogin)
-        }
+fn log_in(post: &Post, hasher: &mut Hasher, name: Name, password: &str) -> Result<User, Refusal> {
+    let user = match post.ask(move |office| office.database.account(name)).ok_or(Refusal::Busy)? {
+        Some((user, hash)) => hasher.verify(password, &hash).map(|matches| matches.then_some(user)),
         // The same work, so that the time does not tell which names exist.
-        None => hash(password).and(Err(Refusal::WrongLogin)),
-    }
+        None => hasher.hash(password).map(|_| None),
+    };
+    user.map_err(cannot_hash)?.ok_or(Refusal::WrongLogin)
 }

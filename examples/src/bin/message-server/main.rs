@@ -7,6 +7,7 @@ mod accounts;
 mod http;
 mod lobby;
 mod name;
+mod password;
 mod post;
 
 use std::error::Error;
