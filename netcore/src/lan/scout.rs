@@ -12,7 +12,6 @@ use super::ROUND;
 use super::interfaces::{self, Interface, Outlets};
 use crate::Time;
 use crate::base::entropy::Entropy;
-use crate::base::rate::is_private;
 use crate::discovery::{GameList, question_port};
 use crate::driver::Clock;
 use crate::driver::worker::{Shift, Worker};
@@ -79,10 +78,9 @@ impl Scout {
         self.outlets.broadcast(question_port(self.beacon_port), |_| Some(question.clone()));
     }
 
-    /// An entry is trusted for being on the LAN, so one that was sent from beyond it is dropped.
+    /// Only a neighbour is listed: another address may not work, and an entry is trusted for being near.
     fn hear(&self, source: Ipv4Addr, datagram: &[u8]) {
-        let is_neighbour = self.outlets.0.keys().any(|interface| interface.is_neighbour(source));
-        if !is_neighbour && !is_private(source.into()) {
+        if !self.outlets.0.keys().any(|interface| interface.is_neighbour(source)) {
             return;
         }
         let Findings { list, news, clock } = &*self.findings;

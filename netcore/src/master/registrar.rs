@@ -20,7 +20,7 @@ const RENEW: Duration = Duration::from_secs(5);
 /// How often a listing is changed at most, and a lost master is tried.
 const STEP: Duration = Duration::from_secs(1);
 /// A dead master is given up soon enough to renew with its successor within the lease.
-const PATIENCE: Duration = Duration::from_secs(8);
+const PATIENCE: Duration = Duration::from_secs(6);
 
 /// Where and how a server registers. A master's join string converts to one.
 #[derive(Clone)]
@@ -67,7 +67,7 @@ impl Registration {
         let mut config = Client::builder().login(self.token.as_str());
         config.allow_unverified_server = self.allow_unverified_master;
         let limits = &mut config.limits;
-        (limits.idle_timeout, limits.connect_timeout) = (PATIENCE, PATIENCE / 2);
+        (limits.idle_timeout, limits.connect_timeout) = (PATIENCE, PATIENCE);
         (limits.keep_alive, limits.max_stall) = (PATIENCE / 4, Duration::ZERO);
         if self.listed_at.is_some() || self.master.to_ascii_lowercase().contains("tcp://") {
             return config;

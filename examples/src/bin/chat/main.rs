@@ -61,6 +61,9 @@ struct ServerOptions {
     /// Where to keep the server's key across restarts.
     #[arg(long, value_name = "FILE")]
     key_file: Option<PathBuf>,
+    /// Announce the server under this name, on the networks that it listens on.
+    #[arg(long, value_name = "NAME")]
+    announce: Option<String>,
 }
 
 impl ServerOptions {
@@ -70,7 +73,10 @@ impl ServerOptions {
         config.password = self.password.unwrap_or_default();
         config.key_file = self.key_file;
         config.limits.message_to_server = messages::MAX_CALL;
-        config
+        match self.announce {
+            Some(name) => config.game_type("chat").announce(name),
+            None => config,
+        }
     }
 }
 
