@@ -1,7 +1,7 @@
 //! Slow readers, floods, bad input and a want of file descriptors.
 
 use std::io::{self, Write};
-use std::net::{Shutdown, SocketAddr};
+use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::sync::{Arc, Mutex};
 
 use netcore::Time;
@@ -126,21 +126,25 @@ fn a_player_at_full_speed_leaves_room_for_ticks_and_a_quiet_one() {
 }
 
 #[test]
-fn a_stream_that_never_runs_dry_takes_turns_and_lets_the_loop_go_on() {
+fn streams_that_never_run_dry_take_turns_and_let_the_loop_go_on() {
     let mut end = End::listen(LengthPrefix);
-    let [(loud, _), (quiet, quiet_path)] = [(); 2].map(|()| end.accept());
-    loud.set_nonblocking(true).unwrap();
-    // Zeros are empty frames wherever they are cut.
-    let top_up = || while (&loud).write(&[0; 1 << 16]).is_ok() {};
-    top_up();
+    let (loud, (quiet, quiet_path)) = ([(); 3].map(|()| end.accept().0), end.accept());
+    let top_up = |mut socket: &TcpStream| {
+        socket.set_nonblocking(true).unwrap();
+        // Zeros are empty frames wherever they are cut.
+        while socket.write(&[0; 1 << 16]).is_ok() {}
+    };
+    loud.iter().for_each(top_up);
     put(&quiet, b"\0\0\0\x01a");
-    let (mut served, mut batches) = (false, 0);
-    while end.transport.receive(Time::ZERO, &mut |path, _| served |= path == quiet_path).unwrap() {
-        top_up();
-        batches += 1;
-        assert!(batches < 100, "it never lets go");
-    }
-    assert!(served);
+    let mut served = false;
+    poll_until(|| {
+        let lets_go = (0..100).any(|_| {
+            loud.iter().for_each(top_up);
+            !end.transport.receive(Time::ZERO, &mut |path, _| served |= path == quiet_path).unwrap()
+        });
+        assert!(lets_go);
+        served
+    });
 }
 
 #[test]
