@@ -44,7 +44,11 @@ pub fn run<S: Server, C: Client>(job: &Job) -> Result<()> {
 
 fn serve<S: Server>(workload: &Workload, params: Params) -> Result<()> {
     let memory_before = process::resident_kib()?;
-    let setup = Setup { clients: params.clients, lossy: workload.relayed_rate(&params).is_some() };
+    let setup = Setup {
+        clients: params.clients,
+        wire: workload.metric.wire,
+        lossy: workload.relayed_rate(&params).is_some(),
+    };
     let (mut server, invitation) = S::listen(&setup)?;
     control::report(&Report::Listening(invitation))?;
     while server.players() < params.clients {

@@ -27,7 +27,9 @@ impl Plan {
             let at_once = if workload.relayed_rate(&params).is_some() { self.systems.len() } else { 1 };
             for round in 0..self.runs {
                 let mut systems = self.systems.clone();
-                systems.rotate_left(round % self.systems.len());
+                systems.retain(|system| system.wires.contains(&workload.metric.wire));
+                let first = round.checked_rem(systems.len()).unwrap_or(0);
+                systems.rotate_left(first);
                 for group in systems.chunks(at_once) {
                     thread::scope(|scope| {
                         let start = |&system| {

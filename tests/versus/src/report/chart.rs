@@ -13,15 +13,16 @@ const PANEL_WIDTH: usize = 310;
 const HEADING: usize = 42;
 const FOOTING: usize = 46;
 const LINE: usize = 20;
-const BAR_START: usize = 58;
-const LONGEST_BAR: f64 = 180.0;
+const BAR_START: usize = 92;
+const LONGEST_BAR: f64 = 150.0;
 
 const INK: &str = "#1f2328";
 const MUTED: &str = "#656d76";
 const ACCENT: &str = "#0969da";
 
 pub fn render(results: &Results, caption: &str) -> String {
-    let panel_height = HEADING + results.systems.len() * LINE + FOOTING;
+    let bars = results.rows.iter().map(|row| row.entrants(&results.systems).len()).max().unwrap_or(0);
+    let panel_height = HEADING + bars * LINE + FOOTING;
     let width = 2 * MARGIN + COLUMNS * PANEL_WIDTH;
     let height = 2 * MARGIN + results.rows.len().div_ceil(COLUMNS) * panel_height + LINE;
     let mut chart = Document::new()
@@ -34,7 +35,8 @@ pub fn render(results: &Results, caption: &str) -> String {
         .add(Rectangle::new().set("width", width).set("height", height).set("fill", "white"));
     for (index, row) in results.rows.iter().enumerate() {
         let (x, y) = (MARGIN + index % COLUMNS * PANEL_WIDTH, MARGIN + index / COLUMNS * panel_height);
-        chart = chart.add(panel(row, &results.systems).set("transform", format!("translate({x} {y})")));
+        chart = chart
+            .add(panel(row, &row.entrants(&results.systems)).set("transform", format!("translate({x} {y})")));
     }
     let plaintext = results.systems.iter().filter(|system| !system.encrypted);
     let notes: String = plaintext.map(|system| format!(" {} does not encrypt.", system.name)).collect();

@@ -54,6 +54,11 @@ impl Results {
 }
 
 impl Row {
+    /// Those of `systems` that can run this row's workload.
+    fn entrants(&self, systems: &[&'static System]) -> Vec<&'static System> {
+        systems.iter().copied().filter(|system| system.wires.contains(&self.metric.wire)).collect()
+    }
+
     fn median(&self, name: &str) -> Option<f64> {
         median(
             self.samples.iter().filter(|(system, _)| system.name == name).map(|&(_, value)| value).collect(),
@@ -108,7 +113,7 @@ mod tests {
     use super::*;
     use crate::workloads::Workload;
 
-    static NETCORE: System = System { name: SUBJECT, encrypted: true, run: |_| Ok(()) };
+    static NETCORE: System = System { name: SUBJECT, encrypted: true, wires: &[], run: |_| Ok(()) };
 
     fn verdicts(workload: &str) -> [String; 3] {
         let others = [("renet", 12.0), ("enet", 6.0), ("quinn", 24.0), (FLOOR, 2.0)];

@@ -16,9 +16,17 @@ pub enum Delivery {
     Reliable,
 }
 
+/// What carries a workload.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Wire {
+    Udp,
+    Tcp,
+}
+
 /// What a server knows beforehand.
 pub struct Setup {
     pub clients: usize,
+    pub wire: Wire,
     /// The link will lose packets. Only the floor, which has no acks to tell it, may use this.
     pub lossy: bool,
 }

@@ -7,7 +7,7 @@ use netcore::Rate;
 use netcore::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::api::{self, Delivery, Endpoint, Handler, Invitation, Setup};
+use super::api::{self, Delivery, Endpoint, Handler, Invitation, Setup, Wire};
 
 #[derive(Rpc, Serialize, Deserialize)]
 struct Reliable<'a>(&'a [u8]);
@@ -82,11 +82,17 @@ impl Endpoint for Dedicated {
 
 impl api::Server for Dedicated {
     fn listen(setup: &Setup) -> Result<(Self, Invitation)> {
-        let mut config = Server::builder().listen("127.0.0.1:0").max_players(setup.clients);
+        let mut config = match setup.wire {
+            Wire::Udp => Server::builder().listen("127.0.0.1:0"),
+            Wire::Tcp => Server::builder().listen("tcp://127.0.0.1:0"),
+        };
+        config.max_players = setup.clients;
         (config.limits.inbound_calls, config.limits.inbound_bytes) = (Rate::UNLIMITED, Rate::UNLIMITED);
         let server = config.start(&mut ())?;
-        let (address, credentials) =
-            (server.net().local_addr(), server.net().public_key().to_string().into());
+        let (address, credentials) = (
+            server.net().local_addr(),
+            serde_json::to_vec(&(setup.wire, server.net().public_key().to_string()))?,
+        );
         Ok((Self { server, players: Vec::new() }, Invitation { address, credentials }))
     }
 
@@ -115,8 +121,9 @@ impl Endpoint for Client {
 
 impl api::Client for Client {
     fn connect(invitation: &Invitation) -> Result<Self> {
-        let key = str::from_utf8(&invitation.credentials)?.parse()?;
-        Ok(Client::builder().pin_key(key).connect(invitation.address, &mut ())?)
+        let (wire, key): (Wire, &str) = serde_json::from_slice(&invitation.credentials)?;
+        let scheme = if wire == Wire::Tcp { "tcp" } else { "udp" };
+        Ok(Client::builder().connect(format!("{scheme}://{}#{key}", invitation.address), &mut ())?)
     }
 
     fn is_connected(&self) -> bool {

@@ -2,14 +2,21 @@
 
 use super::tick::{Inputs, Tick};
 use super::{Logic, Metric, Params, Rival, Workload};
+use crate::systems::api::Wire;
 
 const BASE: Params = Params { clients: 1, messages: 1, in_flight: 1, size: 32, warm_up: 0.3, seconds: 1.5 };
 const TICK: Params = Params { clients: 500, messages: 20, size: 40, ..BASE };
+const ECHO: Params = Params { clients: 64, in_flight: 32, warm_up: 0.2, ..BASE };
 const PER_TICK: &str = "µs per client per tick";
 
 /// A cost, in which netcore should beat the best peer by `target` times.
 const fn cost(name: &'static str, unit: &'static str, target: f64) -> Metric {
-    Metric { name, unit, more_is_better: false, rival: Rival::Best, target: Some(target) }
+    Metric { name, unit, wire: Wire::Udp, more_is_better: false, rival: Rival::Best, target: Some(target) }
+}
+
+/// A cost over TCP, in which netcore should be ahead of message-io.
+const fn tcp_cost(name: &'static str, unit: &'static str) -> Metric {
+    Metric { wire: Wire::Tcp, rival: Rival::Named("message-io"), ..cost(name, unit, 1.0) }
 }
 
 pub static WORKLOADS: &[Workload] = &[
@@ -33,11 +40,7 @@ pub static WORKLOADS: &[Workload] = &[
         logic: Logic::Tick(Tick { reliable: 0, inputs: Inputs::Together }),
         params: Params { clients: 200, messages: 200, ..BASE },
     },
-    Workload {
-        metric: cost("echo", "ns per message", 1.6),
-        logic: Logic::Echo,
-        params: Params { clients: 64, in_flight: 32, warm_up: 0.2, ..BASE },
-    },
+    Workload { metric: cost("echo", "ns per message", 1.6), logic: Logic::Echo, params: ECHO },
     Workload {
         metric: cost("ping", "µs round trip", 0.95),
         logic: Logic::Ping,
@@ -58,6 +61,12 @@ pub static WORKLOADS: &[Workload] = &[
         logic: Logic::Loss,
         params: Params { clients: 32, warm_up: 1.0, seconds: 6.0, ..BASE },
     },
+    Workload {
+        metric: tcp_cost("tick-tcp", PER_TICK),
+        logic: Logic::Tick(Tick { reliable: 2, inputs: Inputs::Together }),
+        params: TICK,
+    },
+    Workload { metric: tcp_cost("echo-tcp", "ns per message"), logic: Logic::Echo, params: ECHO },
 ];
 
 /// The second figure of `loss`, where netcore may spend twice quinn's bytes.

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use crate::systems::api::{Client, Server};
+use crate::systems::api::{Client, Server, Wire};
 pub use catalogue::{LOSS_BYTES, WORKLOADS};
 use run::{Figure, Run};
 
@@ -28,6 +28,7 @@ pub struct Workload {
 pub struct Metric {
     pub name: &'static str,
     pub unit: &'static str,
+    pub wire: Wire,
     pub more_is_better: bool,
     pub rival: Rival,
     /// How many times better than its rival netcore should be.
