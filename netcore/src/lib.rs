@@ -73,6 +73,7 @@ pub mod transport;
 mod base;
 
 pub use base::error::{Error, Result};
+pub use base::interpolation::Interpolation;
 pub use base::limits::Limits;
 pub use base::rate::Rate;
 pub use base::stats::{DropReason, Drops, Stats};

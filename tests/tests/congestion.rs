@@ -135,7 +135,11 @@ fn jitter_is_not_taken_for_a_queue() {
 #[test]
 fn a_terrible_path_still_carries_a_download() {
     let terrible = Conditions::new().latency(ms(500)).loss(0.25).bandwidth(TEN_MBIT / 10, ms(250));
-    assert!(share("1 Mbit/s, 1 s, 25% loss", TEN_MBIT / 10, terrible, secs(60)).0 >= 0.25);
+    // Single runs range from a quarter of the link to two fifths.
+    let run = |seed| share("1 Mbit/s, 1 s, 25% loss", TEN_MBIT / 10, terrible.seed(seed), secs(60)).0;
+    let mean = (0..4).map(run).sum::<f64>() / 4.0;
+    println!("on average {:.1}%", mean * 100.0);
+    assert!(mean >= 0.25);
 }
 
 #[test]

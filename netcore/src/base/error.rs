@@ -102,6 +102,9 @@ pub enum Error {
     /// A master's store has a bad URL, or refuses it.
     #[error("cannot use the store: {0}")]
     Store(String),
+    /// A player cannot be sent to another server.
+    #[error("cannot redirect: {0}")]
+    Redirect(&'static str),
     /// The system refused a thread, a poll or random numbers.
     #[error("system error: {0}")]
     Io(#[from] io::Error),

@@ -26,7 +26,7 @@ pub struct Limits {
     pub message_to_server: usize,
     /// Bytes of arguments in an unreliable call.
     pub unreliable_message: usize,
-    /// Bytes of login data, and of approval data.
+    /// Bytes of login data, of approval data, and of a redirect's data.
     pub login_data: usize,
     /// How deeply a received value may nest.
     pub decode_depth: usize,
@@ -58,11 +58,16 @@ pub struct Limits {
     pub connect_timeout: Duration,
     /// How long an approval may wait.
     pub approval_timeout: Duration,
+    /// How long the data of a redirect is good for, and how far two servers' clocks may differ.
+    pub redirect_lifetime: Duration,
     /// How long a request waits for its reply.
     pub request_timeout: Duration,
-    /// The longest that a connection stays silent; a quarter of the idle timeout if that is less.
+    /// The longest that a connection stays silent; at most a third of `interruption` and a quarter of
+    /// `idle_timeout`.
     pub keep_alive: Duration,
-    /// How long a silent peer is kept.
+    /// How long a peer is silent before the game is told of an interruption.
+    pub interruption: Duration,
+    /// How long a silent peer is kept, and so for how long it can resume.
     pub idle_timeout: Duration,
     /// How long a dialect's client that has not logged in may be silent.
     pub guest_timeout: Duration,
@@ -96,8 +101,10 @@ impl Default for Limits {
             wrong_passwords_per_address: Rate::new(30, seconds(60), 30),
             connect_timeout: seconds(10),
             approval_timeout: seconds(60),
+            redirect_lifetime: seconds(60),
             request_timeout: seconds(30),
             keep_alive: seconds(1),
+            interruption: seconds(3),
             idle_timeout: seconds(20),
             guest_timeout: seconds(300),
             max_stall: seconds(120),
@@ -116,8 +123,8 @@ impl Limits {
             "no message limit may exceed 1 GiB"
         } else if self.send_queue <= largest {
             "send_queue must exceed message_to_client, message_to_server and login_data"
-        } else if self.keep_alive.is_zero() || self.idle_timeout.is_zero() {
-            "keep_alive and idle_timeout must not be zero"
+        } else if [self.keep_alive, self.interruption, self.idle_timeout].contains(&Duration::ZERO) {
+            "keep_alive, interruption and idle_timeout must not be zero"
         } else {
             return Ok(());
         };

@@ -2,6 +2,7 @@
 
 pub(crate) mod entropy;
 pub(crate) mod error;
+pub(crate) mod interpolation;
 pub(crate) mod limits;
 pub(crate) mod prefetch;
 pub(crate) mod rate;

@@ -37,8 +37,19 @@ pub trait ClientCallbacks {
     fn on_pre_buffered_rpcs(&mut self, net: &ClientNet, group: Option<GroupId>, rpcs: &mut Vec<BufferedRpc>) {
     }
 
+    /// The server has been silent for `Limits::interruption`: the time to show "reconnecting". Reliable
+    /// calls wait. Next comes [`Self::on_connection_resumed`] or the disconnect.
+    fn on_connection_interrupted(&mut self, net: &ClientNet) {}
+
+    /// The server is heard again, and this is still the same player. What it sent meanwhile comes next.
+    fn on_connection_resumed(&mut self, net: &ClientNet) {}
+
     /// The connection is over.
     fn on_disconnected_from_server(&mut self, net: &ClientNet, reason: DisconnectReason) {}
+
+    /// The server has sent this client on to `address`, which it joins next with the same login data,
+    /// unless the game disconnects. After a redirect at approval no other callback ends the first try.
+    fn on_redirecting_to_server(&mut self, net: &ClientNet, address: &str) {}
 
     /// A call from the server could not be handled. The default logs it.
     fn on_rpc_error(&mut self, net: &ClientNet, error: &RpcError) {

@@ -38,8 +38,8 @@ impl Client {
         self.letter.shrink();
         // After the flush, which acknowledges the old server's close; and only one for each poll,
         // so that a game that always tries again cannot keep the poll from returning.
-        if let Some(address) = self.net.0.end_poll(Sessions::advance) {
-            self.restart(game, address);
+        if let Some(destination) = self.net.0.end_poll(Sessions::advance) {
+            self.restart(game, destination);
             self.net.flush();
         }
     }
@@ -51,6 +51,7 @@ impl Client {
                 self.net.0.change_quickly(|sessions, _| {
                     sessions.current.attempt.connection().map(|link| link.times_out = self.role != Role::Host)
                 });
+                self.journey.connected_at = self.runtime.clock.now();
                 let approval =
                     ApprovalData { bytes: &approval_data, max_depth: self.config.limits.decode_depth };
                 game.on_connected_to_server(&self.net, approval);
@@ -62,6 +63,9 @@ impl Client {
                 let max_depth = self.config.limits.decode_depth;
                 game.on_guest_message(&self.net, GuestMessage { remark: &remark, max_depth });
             }
+            Milestone::Redirected { redirect, was_connected } => self.follow(game, redirect, was_connected),
+            Milestone::Interrupted => game.on_connection_interrupted(&self.net),
+            Milestone::Resumed => game.on_connection_resumed(&self.net),
             Milestone::Failed(reason) => game.on_failed_to_connect(&self.net, reason),
             Milestone::Disconnected(reason) => game.on_disconnected_from_server(&self.net, reason),
         }

@@ -1,25 +1,29 @@
 use std::collections::VecDeque;
 use std::io::ErrorKind;
 
+use super::clock::SmoothClock;
+use super::redirects::Destination;
 use crate::driver::{Address, Machine};
 use crate::link::{Arrival, Route};
 use crate::rpc::Session;
 use crate::transport::{Frames, StreamCommand, StreamEvent};
-use crate::{DisconnectReason, Role, Time};
+use crate::{ConnectFailure, DisconnectReason, Role, Time};
 
 /// A client's attempts: the one that has the network, and those that wait for it to end.
 pub(crate) struct Sessions {
     pub role: Role,
     pub current: Session,
-    pub queued: VecDeque<(Address, Session)>,
-    /// Where the newest attempt goes.
+    pub queued: VecDeque<(Destination, Session)>,
+    /// The address that the game last gave.
     pub address: Address,
     /// The client is being stopped, so a callback that always tries again must not get its way.
     pub stopping: bool,
     /// Something may have been queued since the last transmission.
     dirty: bool,
-    /// The last reading of the server's clock, which the next may not be below.
-    pub server_time: Time,
+    /// The server's clock, and the same as of what is arriving.
+    clocks: [SmoothClock; 2],
+    /// Where the current attempt has been sent on to.
+    detour: Option<Destination>,
 }
 
 impl Sessions {
@@ -31,7 +35,8 @@ impl Sessions {
             address,
             stopping: false,
             dirty: true,
-            server_time: Time::ZERO,
+            clocks: Default::default(),
+            detour: None,
         }
     }
 
@@ -51,23 +56,64 @@ impl Sessions {
     }
 
     pub fn reconnect(&mut self, now: Time, address: Option<Address>) {
-        if self.stopping {
+        if self.stopping || (address.is_none() && self.is_redirecting()) {
             return;
         }
         self.disconnect(now);
+        self.address = address.unwrap_or_else(|| self.address.clone());
+        self.enqueue(Destination { address: self.address.clone(), referral: None });
+    }
+
+    fn enqueue(&mut self, destination: Destination) {
         let newest = self.newest();
         let session =
             Session::new(newest.number + 1, newest.attempt.limits.clone(), newest.attempt.dialect.clone());
-        self.address = address.unwrap_or_else(|| self.address.clone());
-        self.queued.push_back((self.address.clone(), session));
+        self.queued.push_back((destination, session));
     }
 
-    /// Gives the network to the next attempt if the last has ended, and returns its address.
+    /// Returns whether it is followed, which it is not if the game has other plans.
+    pub fn redirect(&mut self, now: Time, destination: Result<Destination, ConnectFailure>) -> bool {
+        if self.stopping || !self.queued.is_empty() {
+            return false;
+        }
+        let (destination, failure) = match destination {
+            Ok(destination) => (destination, None),
+            Err(failure) => (Destination { address: self.address.clone(), referral: None }, Some(failure)),
+        };
+        if self.current.attempt.is_waiting() {
+            self.detour = Some(destination);
+        } else {
+            self.enqueue(destination);
+        }
+        failure.map(|failure| self.newest().attempt.fail(now, failure)).is_none()
+    }
+
+    pub fn is_redirecting(&self) -> bool {
+        let (destination, session) = match self.queued.back() {
+            Some((destination, session)) => (Some(destination), session),
+            None => (self.detour.as_ref(), &self.current),
+        };
+        destination.is_some_and(|destination| destination.referral.is_some()) && session.attempt.is_waiting()
+    }
+
+    /// Gives the network to the next attempt if the last has ended, and returns where that goes.
     #[inline]
-    pub fn advance(&mut self) -> Option<Address> {
-        let (address, session) = self.queued.pop_front_if(|_| self.current.is_over())?;
-        (self.current, self.server_time) = (session, Time::ZERO);
-        Some(address)
+    pub fn advance(&mut self) -> Option<Destination> {
+        if let Some(detour) = self.detour.take().filter(|_| self.current.attempt.is_waiting()) {
+            (self.current.attempt.dialer, self.clocks) = Default::default();
+            return Some(detour);
+        }
+        let (destination, session) = self.queued.pop_front_if(|_| self.current.is_over())?;
+        (self.current, self.clocks) = (session, Default::default());
+        Some(destination)
+    }
+
+    pub fn read_clock(&mut self, now: Time, as_of_arrival: bool) -> Time {
+        let offset = self.current.attempt.connection().filter(|link| link.is_confirmed()).map(|link| {
+            link.want_clock();
+            link.clock_offset() - if as_of_arrival { link.transit() as i64 } else { 0 }
+        });
+        self.clocks[usize::from(as_of_arrival)].read(now, offset)
     }
 }
 

@@ -2,12 +2,14 @@
 
 mod buffered;
 mod callbacks;
+mod clock;
 mod config;
 mod dispatch;
 #[cfg(feature = "discovery")]
 mod join;
 mod machine;
 mod net;
+mod redirects;
 mod start;
 
 use std::io;
@@ -19,6 +21,7 @@ pub use config::ClientConfig;
 pub use net::ClientNet;
 
 use self::machine::Sessions;
+use self::redirects::Journey;
 use self::start::Lookup;
 use crate::driver::{self, Complaints, Keeper, Runtime};
 use crate::rpc::Letter;
@@ -34,6 +37,7 @@ pub struct Client {
     role: Role,
     runtime: Runtime,
     lookup: Option<Lookup>,
+    journey: Journey,
     letter: Letter,
     complaints: Complaints,
 }

@@ -61,7 +61,8 @@ impl ClientNet {
         self.0.change(Sessions::disconnect);
     }
 
-    /// Leaves if need be, and then joins the same address as a new player.
+    /// Leaves if need be, and then joins as a new player at the address that the game last gave.
+    /// While a redirect is about to be followed, this does nothing.
     pub fn reconnect(&self) {
         self.0.change(|sessions, now| sessions.reconnect(now, None));
     }
@@ -87,15 +88,16 @@ impl ClientNet {
         self.0.read(|sessions| sessions.current.attempt.player)
     }
 
-    /// An estimate of the server's clock, which does not run backwards during a connection.
+    /// An estimate of the server's clock. During a connection it never runs backwards, and takes
+    /// corrections by running up to 5% fast or slow.
     pub fn time(&self) -> Time {
-        self.0.change(|sessions, now| {
-            if let Some(link) = sessions.current.attempt.connection().filter(|link| link.is_confirmed()) {
-                sessions.server_time =
-                    sessions.server_time.max(Time(now.0.saturating_add_signed(link.clock_offset())));
-            }
-            sessions.server_time
-        })
+        self.0.change(|sessions, now| sessions.read_clock(now, false))
+    }
+
+    /// As [`Self::time`], less the time that packets take to arrive: the moment that the newest state
+    /// is from, and so the clock for an [`Interpolation`](crate::Interpolation).
+    pub fn arrival_time(&self) -> Time {
+        self.0.change(|sessions, now| sessions.read_clock(now, true))
     }
 
     /// How the connection is doing.

@@ -8,6 +8,7 @@ use std::thread;
 use parking_lot::Mutex;
 
 use super::machine::Sessions;
+use super::redirects::{Destination, Journey};
 use super::{Client, ClientCallbacks, ClientConfig, ClientNet};
 use crate::driver::{Address, Complaints, Endpoint, HostName, Keeper, Medium, Runtime, Scheme};
 use crate::lifecycle::{Credentials, Customs};
@@ -51,20 +52,37 @@ impl Client {
         check_routes(&net, None, |call| game.route_rpc(&net, call))?;
         let keeper = Keeper::start(net.0.clone(), config.limits.max_stall, runtime.simulation.is_none())?;
         let (letter, complaints) = (Letter::new(config.limits.decode_depth), Complaints::default());
-        let mut client = Client { net, keeper, config, role, runtime, lookup: None, letter, complaints };
+        let mut client = Client {
+            net,
+            keeper,
+            config,
+            role,
+            runtime,
+            lookup: None,
+            journey: Journey::default(),
+            letter,
+            complaints,
+        };
         client.begin(address, credentials);
         client.net.flush();
         Ok(client)
     }
 
-    /// Starts an attempt that the game asked for later.
-    pub(super) fn restart(&mut self, game: &mut (impl ClientCallbacks + ?Sized), address: Address) {
+    /// Starts an attempt that the game asked for later, or goes where a server has redirected to.
+    pub(super) fn restart(&mut self, game: &mut (impl ClientCallbacks + ?Sized), destination: Destination) {
+        let Destination { address, referral } = destination;
+        if referral.is_none() {
+            self.journey = Journey::default();
+        }
         self.net.0.close_transports();
         self.lookup = None;
         self.config.address.clone_from(&address.text);
         game.on_pre_start_network(self.role, &mut self.config);
         match self.config.credentials(&address, &self.runtime) {
-            Ok((credentials, dialect)) => {
+            Ok((mut credentials, dialect)) => {
+                if let Some(referral) = referral {
+                    (credentials.pass, credentials.keys_are_trusted) = (referral.pass, referral.verified);
+                }
                 self.letter = Letter::new(self.config.limits.decode_depth);
                 self.net.0.change(|sessions, _| {
                     sessions.current.set_limits(self.config.limits.clone());
@@ -183,7 +201,14 @@ impl ClientConfig {
         self.limits.check_greeting("the login data", &login)?;
         let keys = address.key.map_or_else(|| self.pinned_keys.clone(), |key| vec![key]);
         let password = self.password.clone().into();
-        let credentials = Credentials { game_version: self.game_version, password, login, keys };
+        let credentials = Credentials {
+            game_version: self.game_version,
+            password,
+            login,
+            keys,
+            keys_are_trusted: true,
+            pass: Vec::new(),
+        };
         let dialect =
             self.dialect.clone().map(|dialect| dialect.check(runtime.simulation.is_some())).transpose()?;
         if let Some(customs) = &dialect {

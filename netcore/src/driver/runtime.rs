@@ -2,7 +2,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use super::{Scheme, lingering};
 use crate::base::entropy::Entropy;
@@ -24,6 +24,14 @@ impl Clock {
         match self {
             Clock::Real(start) => Time(micros(start.elapsed())),
             Clock::Virtual(now, start) => Time(now.load(Ordering::Relaxed) - start),
+        }
+    }
+
+    /// The time since an epoch that other machines share. Unlike [`Self::now`], it can jump.
+    pub fn date(&self) -> Duration {
+        match self {
+            Clock::Real(_) => UNIX_EPOCH.elapsed().unwrap_or_default(),
+            Clock::Virtual(now, _) => Duration::from_micros(now.load(Ordering::Relaxed)),
         }
     }
 }

@@ -2,15 +2,18 @@
 
 use std::convert::Infallible;
 
-use super::PlayerId;
 use super::reasons::{ConnectFailure, DisconnectReason, MAX_TEXT, VersionMismatch};
-use crate::base::wire::{Malformed, Parsed, Reader};
+use super::{PlayerId, Redirect};
+use crate::base::wire::{Malformed, Parsed, Reader, put_counted};
 use crate::link::{derive, put_message};
 
 const LOGIN: u8 = 1;
 const ACCEPT: u8 = 2;
-/// Every later control message declares an RPC type.
+/// Declares an RPC type.
 pub(crate) const DECLARE: u8 = 3;
+const REDIRECT: u8 = 16;
+const LOGIN_WITH_PASS: u8 = 17;
+const MAX_ADDRESS: usize = 2048;
 
 fn message(parts: &[&[u8]]) -> Vec<u8> {
     let mut out = Vec::new();
@@ -29,16 +32,44 @@ pub(super) struct Login<'a> {
     pub game_version: u32,
     pub proof: [u8; 32],
     pub data: &'a [u8],
+    /// What another server has sealed for this one, or nothing.
+    pub pass: &'a [u8],
 }
 
 impl<'a> Login<'a> {
     pub fn message(&self) -> Vec<u8> {
-        message(&[&[LOGIN], &self.game_version.to_le_bytes(), &self.proof, self.data])
+        let mut head = vec![if self.pass.is_empty() { LOGIN } else { LOGIN_WITH_PASS }];
+        if !self.pass.is_empty() {
+            put_counted(&mut head, self.pass);
+        }
+        message(&[&head, &self.game_version.to_le_bytes(), &self.proof, self.data])
     }
 
     pub fn read(message: &'a [u8]) -> Parsed<Self> {
-        let mut reader = body(message, LOGIN)?;
-        Ok(Self { game_version: reader.u32()?, proof: reader.array()?, data: reader.0 })
+        let mut reader = Reader(message);
+        let pass = match reader.u8()? {
+            LOGIN => &[],
+            LOGIN_WITH_PASS => reader.bounded(message.len()).and_then(|len| reader.take(len))?,
+            _ => return Err(Malformed),
+        };
+        Ok(Self { pass, game_version: reader.u32()?, proof: reader.array()?, data: reader.0 })
+    }
+}
+
+pub(crate) fn is_redirect(message: &[u8]) -> bool {
+    message.starts_with(&[REDIRECT])
+}
+
+impl Redirect {
+    pub(super) fn message(&self) -> Option<Vec<u8>> {
+        let mut head = vec![REDIRECT];
+        put_counted(&mut head, self.address.as_bytes());
+        (self.address.len() <= MAX_ADDRESS).then(|| message(&[&head, &self.pass]))
+    }
+
+    pub(super) fn read(message: &[u8]) -> Parsed<Self> {
+        let mut reader = body(message, REDIRECT)?;
+        Ok(Self { address: reader.text(MAX_ADDRESS)?.into(), pass: reader.0.into() })
     }
 }
 
@@ -60,7 +91,7 @@ const GAME_REASON: u8 = 0;
 const GAME_VERSION: u8 = 1;
 
 /// The reasons that need no detail: each one's number, and what it means after and before acceptance.
-const PLAIN: [(u8, Option<DisconnectReason>, Option<ConnectFailure>); 11] = [
+const PLAIN: [(u8, Option<DisconnectReason>, Option<ConnectFailure>); 13] = [
     (2, Some(DisconnectReason::Left), Some(ConnectFailure::Cancelled)),
     (3, Some(DisconnectReason::ServerShutDown), Some(ConnectFailure::ServerShutDown)),
     (4, Some(DisconnectReason::ProtocolViolation), Some(ConnectFailure::ProtocolViolation)),
@@ -72,6 +103,8 @@ const PLAIN: [(u8, Option<DisconnectReason>, Option<ConnectFailure>); 11] = [
     (10, None, Some(ConnectFailure::Banned)),
     (11, None, Some(ConnectFailure::BadLoginData)),
     (12, None, Some(ConnectFailure::ApprovalTimeout)),
+    (13, Some(DisconnectReason::Redirected), None),
+    (14, None, Some(ConnectFailure::BadRedirect)),
 ];
 
 fn game_reason(code: u32, text: &str) -> Vec<u8> {

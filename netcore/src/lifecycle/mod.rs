@@ -5,6 +5,7 @@ mod attempt;
 mod control;
 mod foreign;
 mod reasons;
+mod redirect;
 mod roster;
 
 use std::fmt;
@@ -12,10 +13,11 @@ use std::fmt;
 pub(crate) use admission::Admission;
 pub use attempt::Security;
 pub(crate) use attempt::{Attempt, Credentials, Milestone};
-pub(crate) use control::DECLARE;
+pub(crate) use control::{DECLARE, is_redirect};
 pub use foreign::GuestId;
 pub(crate) use foreign::{Customs, Tag};
 pub use reasons::{ConnectFailure, Denial, DisconnectReason, Kick, VersionMismatch};
+pub(crate) use redirect::{Passes, Redirect};
 pub(crate) use roster::{Applicant, Departure, Remark, Roster, Stage, Turn};
 
 /// One connection of one player. A server never gives the same id twice.

@@ -71,6 +71,13 @@ pub enum ConnectFailure {
     /// A later attempt's configuration has a mistake that `connect` would have returned as an error.
     #[error("{0}")]
     BadConfig(String),
+    /// The data that another server sent this client on with has expired, was used before or was not
+    /// sealed for this server.
+    #[error("the redirect is not valid here, or has expired; join the first server again")]
+    BadRedirect,
+    /// Servers have passed the client on more than eight times in a row.
+    #[error("too many redirects: the servers send this client round in a loop")]
+    TooManyRedirects,
     /// The game denied the player.
     #[error("denied{}", detail(code, text))]
     Denied {
@@ -134,6 +141,9 @@ pub enum DisconnectReason {
     /// A handler on the server panicked on this client's call.
     #[error("the server failed to handle a call")]
     ServerError,
+    /// The server called `redirect`. The client goes on to the other server.
+    #[error("redirected to another server")]
+    Redirected,
 }
 
 /// A server's reason for turning a player away.

@@ -46,6 +46,18 @@ impl Link {
         either!(self, link => link.ending())
     }
 
+    /// Whether an interruption has begun or ended that the game has yet to hear of.
+    #[inline]
+    pub fn has_news(&self) -> bool {
+        self.native().is_some_and(Connection::has_news)
+    }
+
+    /// That news: `true` for an interruption.
+    #[inline]
+    pub fn take_news(&mut self) -> Option<bool> {
+        self.native_mut()?.take_news()
+    }
+
     /// The lanes on which a message may be waiting.
     #[inline]
     pub fn readable(&self) -> u32 {
@@ -118,8 +130,7 @@ impl Link {
 
     #[inline]
     pub(super) fn take_command(&mut self) -> Option<(Route, StreamCommand)> {
-        let conversation = self.foreign_mut()?;
-        Some((conversation.route(), conversation.take_command()?))
+        either!(self, link => link.take_command())
     }
 
     /// Writes what is due, and returns `false` if `out` should be sent before the rest.

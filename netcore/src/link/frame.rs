@@ -81,7 +81,7 @@ impl<'a> Frame<'a> {
     }
 }
 
-fn reliable_lane(number: u8) -> Parsed<Lane> {
+pub(super) fn reliable_lane(number: u8) -> Parsed<Lane> {
     if number < Lane::UNRELIABLE.0 { Ok(Lane(number)) } else { Err(Malformed) }
 }
 

@@ -94,6 +94,10 @@ impl Inbound {
         self.streams.iter().map(ReceiveStream::received).sum()
     }
 
+    pub fn consumed(&self, lane: Lane) -> u64 {
+        self.streams.iter().find(|stream| stream.lane == lane).map_or(0, ReceiveStream::consumed)
+    }
+
     #[inline]
     pub fn credit_due(&self) -> bool {
         self.streams.iter().any(|stream| stream.credit_due)

@@ -11,20 +11,73 @@ pub(crate) struct Message<'a> {
     pub bytes: &'a [u8],
     /// On the sender's clock.
     pub sent_at: Time,
+    /// The level that its sender was in.
+    pub level: Level,
     /// For an unreliable message, a number that does not fall in the order of sending.
     pub sequence: u64,
 }
 
-/// Says when the messages after it were sent.
-pub(crate) fn put_mark(out: &mut Vec<u8>, sent_at: Time) {
-    with_mark(sent_at, |mark| out.extend_from_slice(mark));
+impl<'a> Message<'a> {
+    #[inline]
+    pub(super) fn new(bytes: &'a [u8], mark: Mark, sequence: u64) -> Self {
+        Self { bytes, sent_at: mark.time(), level: mark.level(), sequence }
+    }
 }
 
-#[inline]
-pub(super) fn with_mark(sent_at: Time, take: impl FnOnce(&[u8])) {
-    let (mut mark, mut len) = ([0; 11], 1);
-    write_varint(sent_at.millis(), |byte| (mark[len], len) = (byte, len + 1));
-    take(&mark[..len]);
+/// How many level changes a connection has seen. It wraps round.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Level(u16);
+
+impl Level {
+    pub fn next(self) -> Self {
+        Self(self.0.wrapping_add(1))
+    }
+
+    #[inline]
+    pub fn is_after(self, other: Level) -> bool {
+        self.0.wrapping_sub(other.0) as i16 > 0
+    }
+}
+
+/// When the messages after it were sent, and in which level.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Mark(u64);
+
+impl Mark {
+    /// Enough for 34 years of milliseconds. The level is above them, and costs nothing while it is 0.
+    const TIME_BITS: u32 = 40;
+    const TIME: u64 = (1 << Self::TIME_BITS) - 1;
+
+    #[inline]
+    pub fn new(sent_at: Time, level: Level) -> Self {
+        Self(sent_at.millis() & Self::TIME | u64::from(level.0) << Self::TIME_BITS)
+    }
+
+    #[inline]
+    pub fn time(self) -> Time {
+        Time::from_millis(self.0 & Self::TIME)
+    }
+
+    #[inline]
+    pub fn level(self) -> Level {
+        Level((self.0 >> Self::TIME_BITS) as u16)
+    }
+
+    #[inline]
+    pub fn with_bytes(self, take: impl FnOnce(&[u8])) {
+        let (mut mark, mut len) = ([0; 11], 1);
+        write_varint(self.0, |byte| (mark[len], len) = (byte, len + 1));
+        take(&mark[..len]);
+    }
+
+    pub fn put(self, out: &mut Vec<u8>) {
+        self.with_bytes(|mark| out.extend_from_slice(mark));
+    }
+}
+
+/// Says when the messages after it were sent. It names no level, so it is for a server's default lane.
+pub(crate) fn put_mark(out: &mut Vec<u8>, sent_at: Time) {
+    Mark::new(sent_at, Level::default()).put(out);
 }
 
 /// Appends the message that `write` produces, which may not be empty. An error leaves `out` as it was.
@@ -48,11 +101,11 @@ pub(crate) fn put_message<E>(
     Ok(())
 }
 
-/// A place between two messages, and the time that holds there.
+/// A place between two messages, and the mark that holds there.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Cursor {
     pub at: usize,
-    pub sent_at: Time,
+    pub mark: Mark,
 }
 
 impl Cursor {
@@ -65,8 +118,8 @@ impl Cursor {
             match reader.partial_varint()? {
                 None => return Ok(None),
                 Some(0) => {
-                    let Some(millis) = reader.partial_varint()? else { return Ok(None) };
-                    *self = Cursor { at: bytes.len() - reader.0.len(), sent_at: Time::from_millis(millis) };
+                    let Some(mark) = reader.partial_varint()? else { return Ok(None) };
+                    *self = Cursor { at: bytes.len() - reader.0.len(), mark: Mark(mark) };
                 }
                 Some(len) if len > max_len as u64 => return Err(Malformed),
                 Some(len) => {

@@ -3,6 +3,8 @@
 //!
 //! Nothing here touches a socket or a clock. docs/wire-format.md specifies the bytes.
 
+#![allow(dead_code, unused_imports)]
+
 mod any;
 mod chunk;
 mod connection;
@@ -23,13 +25,13 @@ mod unreliable;
 
 pub(crate) use any::Link;
 pub(crate) use chunk::{Chunk, Chunks, Payload};
-pub(crate) use connection::{Connection, Ending};
+pub(crate) use connection::{Connection, Ending, Fence};
 pub(crate) use dialer::{DialError, Dialer};
 pub(crate) use foreign::{Conversation, Protocol};
 pub use handshake::keys::{PublicKey, ServerKey};
 pub(crate) use handshake::{Refusal, WIRE_VERSION};
 pub(crate) use listener::{Listener, Slot};
-pub(crate) use message::{Message, messages, put_mark, put_message};
+pub(crate) use message::{Level, Message, messages, put_mark, put_message};
 pub use packets::seal::Cipher;
 pub(crate) use packets::seal::derive;
 
@@ -124,6 +126,7 @@ struct Settings {
     window: u64,
     keep_alive: u64,
     connect_timeout: u64,
+    interruption: u64,
     idle_timeout: u64,
     guest_timeout: u64,
     linger: u64,
@@ -134,11 +137,13 @@ impl Settings {
         let reliable = if is_server { limits.message_to_server } else { limits.message_to_client };
         Self {
             is_server,
-            max_control: limits.login_data + 2 * HEADER_ROOM,
+            // A redirected client brings that much again.
+            max_control: limits.login_data * if is_server { 2 } else { 1 } + 2 * HEADER_ROOM,
             max_reliable: reliable + HEADER_ROOM,
             max_unreliable: limits.unreliable_message + HEADER_ROOM,
             window: if is_server { 256 << 10 } else { 4 << 20 },
-            keep_alive: micros(limits.keep_alive.min(limits.idle_timeout / 4)),
+            keep_alive: micros(limits.keep_alive.min(limits.idle_timeout / 4).min(limits.interruption / 3)),
+            interruption: micros(limits.interruption),
             connect_timeout: micros(limits.connect_timeout),
             idle_timeout: micros(limits.idle_timeout),
             guest_timeout: micros(limits.guest_timeout),

@@ -1,11 +1,11 @@
 //! All that a connection has to send, and the order in which it gets into packets.
 
 use super::chunk::Payload;
+use super::message::Mark;
 use super::packets::manifest::{Cargo, Fate, Manifest, Span};
 use super::stream::SendStream;
 use super::unreliable::UnreliableQueue;
 use super::{Lane, next_lane};
-use crate::Time;
 use crate::base::prefetch;
 
 /// A lane with more than this to send is bulk, and yields to play.
@@ -47,7 +47,7 @@ impl Outbound {
     }
 
     #[inline]
-    pub fn push_reliable(&mut self, lane: Lane, sent_at: Option<Time>, payload: Payload<'_>) {
+    pub fn push_reliable(&mut self, lane: Lane, mark: Option<Mark>, payload: Payload<'_>) {
         let index = self.streams.iter().position(|stream| stream.lane == lane).unwrap_or_else(|| {
             let index = self.streams.partition_point(|stream| stream.lane.0 < lane.0);
             self.streams.reserve_exact(1);
@@ -56,7 +56,7 @@ impl Outbound {
         });
         let stream = &mut self.streams[index];
         let before = stream.backlog();
-        stream.push(sent_at, payload);
+        stream.push(mark, payload);
         self.backlog += stream.backlog() - before;
     }
 
@@ -88,6 +88,11 @@ impl Outbound {
 
     pub fn memory(&self) -> usize {
         self.streams.iter().map(SendStream::memory).sum::<usize>() + self.unreliable.memory()
+    }
+
+    /// Each reliable lane that has been used, and its length.
+    pub fn totals(&self) -> impl Iterator<Item = (Lane, u64)> {
+        self.streams.iter().map(|stream| (stream.lane, stream.total()))
     }
 
     /// The length of all reliable lanes together, once every byte has been sent at least once.

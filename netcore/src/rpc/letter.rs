@@ -9,6 +9,7 @@ use super::types::{PeerType, PeerTypes};
 use super::{Decode, RpcErrorKind};
 use crate::base::wire::{Malformed, Parsed, Reader};
 use crate::codec::Input;
+use crate::lifecycle::is_redirect;
 use crate::link::{Connection, Conversation, Lane, Message};
 use crate::{DropReason, PlayerId, Time};
 
@@ -136,6 +137,10 @@ impl Letter {
     #[inline]
     fn take(&mut self, lane: Lane, message: Message<'_>, types: &mut PeerTypes) -> Parsed<Option<Taken>> {
         if lane == Lane::CONTROL {
+            // It is for the lifecycle, once the connection has ended.
+            if is_redirect(message.bytes) {
+                return Ok(None);
+            }
             return types.declare(message.bytes).map(|()| Some(Taken::Declaration));
         }
         let mut reader = Reader(message.bytes);

@@ -207,6 +207,9 @@ impl Session {
     #[inline]
     pub fn next_event(&mut self, now: Time, letter: &mut Letter) -> Option<SessionEvent> {
         if self.attempt.is_connected() {
+            if let Some(news) = self.attempt.take_news() {
+                return Some(SessionEvent::Milestone(news));
+            }
             match self.next_call(now, letter) {
                 Ok(None) => {}
                 Ok(event) => return event,
@@ -218,7 +221,9 @@ impl Session {
                 self.send_early_calls(now);
                 return Some(SessionEvent::Milestone(connected));
             }
-            Some(remark @ Milestone::Remark(_)) => return Some(SessionEvent::Milestone(remark)),
+            Some(step @ (Milestone::Remark(_) | Milestone::Redirected { was_connected: false, .. })) => {
+                return Some(SessionEvent::Milestone(step));
+            }
             Some(ending) => {
                 (self.waiting, self.replay, self.early) = Default::default();
                 (self.early_memory, self.last_word) = (0, Some(ending));

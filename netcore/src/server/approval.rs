@@ -8,7 +8,7 @@ use super::ServerNet;
 use super::net::Profile;
 use crate::lifecycle::Applicant;
 use crate::rpc::{Decode, read_tagged, tagged};
-use crate::{Denial, Error, PlayerId, Result, Rpc, codec};
+use crate::{ConnectFailure, Denial, Error, PlayerId, Result, Rpc, codec};
 
 const APPROVAL_DATA: &str = "the approval data";
 const NOT_THE_ANSWER: Error = Error::NotCarried {
@@ -49,18 +49,20 @@ impl Profile {
 pub struct Approval<'a> {
     net: &'a ServerNet,
     applicant: &'a Applicant,
+    redirect_data: Option<&'a [u8]>,
     pub(super) decision: Decision,
     pub(super) waiting: bool,
 }
 
 impl<'a> Approval<'a> {
-    pub(super) fn new(net: &'a ServerNet, applicant: &'a Applicant) -> Self {
+    pub(super) fn new(net: &'a ServerNet, applicant: &'a Applicant, redirect_data: Option<&'a [u8]>) -> Self {
         let &Applicant { player, address, game_version, is_local, .. } = applicant;
         let profile =
             Profile { address, game_version, is_local, dialect: applicant.dialect.clone(), data: None };
         Self {
             net,
             applicant,
+            redirect_data,
             decision: Decision { player, profile, verdict: Ok(Vec::new()) },
             waiting: false,
         }
@@ -106,6 +108,16 @@ impl<'a> Approval<'a> {
         codec::decode_value(&self.applicant.login, self.net.limits().decode_depth).map_err(|error| {
             log::debug!("bad login data from {}: {error}", self.applicant.address);
             Denial::BAD_LOGIN_DATA
+        })
+    }
+
+    /// What another server gave to [`ServerNet::redirect_with`] for this client, if it did. The error,
+    /// passed on with `?`, denies it for a bad redirect.
+    pub fn redirect_data<T: Deserialize<'a>>(&self) -> Result<Option<T>, Denial> {
+        let data = self.redirect_data.map(|bytes| codec::decode_value(bytes, self.net.limits().decode_depth));
+        data.transpose().map_err(|error| {
+            log::warn!("another server's redirect data does not decode: {error}");
+            Denial(ConnectFailure::BadRedirect)
         })
     }
 

@@ -33,6 +33,13 @@ pub trait ServerCallbacks {
     /// The player's connection is encrypted, as it has been since before its login. Never for a dialect.
     fn on_security_initialized(&mut self, net: &ServerNet, player: PlayerId) {}
 
+    /// A player has been silent for `Limits::interruption`. It is still connected, and reliable calls to
+    /// it wait. Next comes [`Self::on_player_resumed`] or its disconnect.
+    fn on_player_interrupted(&mut self, net: &ServerNet, player: PlayerId) {}
+
+    /// An interrupted player is back. What it sent meanwhile comes next.
+    fn on_player_resumed(&mut self, net: &ServerNet, player: PlayerId) {}
+
     /// The last that is heard of a player. Its data, address and groups can still be read.
     fn on_player_disconnected(&mut self, net: &ServerNet, player: PlayerId, reason: DisconnectReason) {}
 

@@ -30,6 +30,8 @@ pub struct ServerConfig {
     pub key: Option<ServerKey>,
     /// Where the key is kept across restarts. The file is made if it is missing.
     pub key_file: Option<PathBuf>,
+    /// What seals the data of redirects, to and from this server. Empty, the default, means none.
+    pub redirect_secret: String,
     /// Sizes, rates and timeouts.
     pub limits: Limits,
     /// A simulated bad network in front of every transport.
@@ -52,6 +54,7 @@ impl Default for ServerConfig {
             tick_rate: 30,
             key: None,
             key_file: None,
+            redirect_secret: String::new(),
             limits: Limits::default(),
             conditions: None,
             handle_signals: true,
@@ -116,6 +119,12 @@ impl ServerConfig {
     /// Keeps the server's key in a file, so that its join string survives a restart.
     pub fn key_file(self, path: impl Into<PathBuf>) -> Self {
         Self { key_file: Some(path.into()), key: None, ..self }
+    }
+
+    /// Sets the secret of the servers that pass players to each other with data: at least 16 bytes, chosen
+    /// at random. Spaces around it do not count.
+    pub fn redirect_secret(self, secret: impl Into<String>) -> Self {
+        Self { redirect_secret: secret.into(), ..self }
     }
 
     /// Sets sizes, rates and timeouts.

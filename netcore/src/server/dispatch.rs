@@ -63,6 +63,8 @@ impl Server {
                         self.net.close_guest(guest);
                     }
                 }
+                Some(HubEvent::Interrupted(player, true)) => game.on_player_interrupted(&self.net, player),
+                Some(HubEvent::Interrupted(player, false)) => game.on_player_resumed(&self.net, player),
                 Some(HubEvent::Disconnected(player, reason)) => {
                     game.on_player_disconnected(&self.net, player, *reason);
                     self.net.endpoint().change_quickly(|hub, _| hub.forget(player));
@@ -101,8 +103,12 @@ impl Server {
     }
 
     fn ask(&mut self, game: &mut (impl ServerCallbacks + ?Sized), applicant: &Applicant) {
-        let mut approval = Approval::new(&self.net, applicant);
-        let answer = catch_unwind(AssertUnwindSafe(|| game.on_player_approval(&self.net, &mut approval)));
+        let pass = self.net.open_pass(applicant);
+        let mut approval = Approval::new(&self.net, applicant, pass.as_ref().ok().and_then(Option::as_deref));
+        let answer = match &pass {
+            Ok(_) => catch_unwind(AssertUnwindSafe(|| game.on_player_approval(&self.net, &mut approval))),
+            Err(denial) => Ok(Err(denial.clone())),
+        };
         let Approval { decision, waiting, .. } = approval;
         match answer.unwrap_or(Err(Denial::UNEXPLAINED)) {
             Ok(()) if waiting => {}

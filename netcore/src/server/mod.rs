@@ -13,6 +13,7 @@ mod key_file;
 mod listening;
 mod machine;
 mod net;
+mod redirects;
 mod sending;
 mod start;
 mod timers;

@@ -10,7 +10,7 @@ use super::listening::Addresses;
 use super::timers::{TimerId, Timers};
 use crate::base::Map;
 use crate::driver::Endpoint;
-use crate::lifecycle::Customs;
+use crate::lifecycle::{Customs, Passes};
 use crate::rpc::Hub;
 use crate::{Drops, Kick, Limits, PlayerId, PublicKey, Stats, Time};
 
@@ -49,6 +49,7 @@ struct Shared {
     addresses: Addresses,
     key: PublicKey,
     limits: Limits,
+    passes: Option<Mutex<Passes>>,
 }
 
 /// A server's side of the network: it sends calls, and manages players, groups and timers.
@@ -63,8 +64,16 @@ impl ServerNet {
         addresses: Addresses,
         key: PublicKey,
         limits: &Limits,
+        passes: Option<Passes>,
     ) -> Self {
-        Self(Arc::new(Shared { endpoint, desk: Mutex::default(), addresses, key, limits: limits.clone() }))
+        Self(Arc::new(Shared {
+            endpoint,
+            desk: Mutex::default(),
+            addresses,
+            key,
+            limits: limits.clone(),
+            passes: passes.map(Mutex::new),
+        }))
     }
 
     #[inline]
@@ -79,6 +88,10 @@ impl ServerNet {
 
     pub(super) fn limits(&self) -> &Limits {
         &self.0.limits
+    }
+
+    pub(super) fn passes(&self) -> Option<&Mutex<Passes>> {
+        self.0.passes.as_ref()
     }
 
     pub(super) fn submit(&self, decision: Decision) {

@@ -80,6 +80,7 @@ pub struct Game {
     pub roles: Log<Role>,
     hooks: Vec<(&'static str, Hook)>,
     judge: Option<Judge>,
+    minds_silence: bool,
 }
 
 impl Game {
@@ -91,6 +92,11 @@ impl Game {
     ) -> Self {
         self.hooks.push((event, Box::new(hook)));
         self
+    }
+
+    /// Also writes down interruptions.
+    pub fn minding_silence(self) -> Self {
+        Self { minds_silence: true, ..self }
     }
 
     pub fn judging(judge: impl FnMut(&mut Approval) -> Result<(), Denial> + Send + 'static) -> Self {
@@ -147,6 +153,18 @@ impl ServerCallbacks for Game {
         self.record(net, "disconnected", Some(player), &format!(": {reason}"));
     }
 
+    fn on_player_interrupted(&mut self, net: &ServerNet, player: PlayerId) {
+        if self.minds_silence {
+            self.record(net, "interrupted", Some(player), "");
+        }
+    }
+
+    fn on_player_resumed(&mut self, net: &ServerNet, player: PlayerId) {
+        if self.minds_silence {
+            self.record(net, "resumed", Some(player), "");
+        }
+    }
+
     fn on_server_uninitialized(&mut self, net: &ServerNet) {
         self.record(net, "uninitialized", None, "");
     }
@@ -181,6 +199,7 @@ pub struct View {
     pub roles: Log<Role>,
     pub security: Log<Security>,
     hooks: Vec<(&'static str, ViewHook)>,
+    minds_silence: bool,
 }
 
 impl View {
@@ -188,6 +207,11 @@ impl View {
     pub fn on(mut self, event: &'static str, hook: impl FnMut(&ClientNet) + Send + 'static) -> Self {
         self.hooks.push((event, Box::new(hook)));
         self
+    }
+
+    /// Also writes down interruptions.
+    pub fn minding_silence(self) -> Self {
+        Self { minds_silence: true, ..self }
     }
 
     fn record(&mut self, net: &ClientNet, line: String) {
@@ -220,6 +244,18 @@ impl ClientCallbacks for View {
 
     fn on_pre_buffered_rpcs(&mut self, net: &ClientNet, _: Option<GroupId>, rpcs: &mut Vec<BufferedRpc>) {
         self.record(net, format!("buffered {}", rpcs.len()));
+    }
+
+    fn on_connection_interrupted(&mut self, net: &ClientNet) {
+        if self.minds_silence {
+            self.record(net, "interrupted".into());
+        }
+    }
+
+    fn on_connection_resumed(&mut self, net: &ClientNet) {
+        if self.minds_silence {
+            self.record(net, "resumed".into());
+        }
     }
 
     fn on_disconnected_from_server(&mut self, net: &ClientNet, reason: DisconnectReason) {

@@ -9,6 +9,8 @@ mod game;
 mod handshake;
 mod impostor;
 mod migration;
+mod network_time;
+mod passes;
 mod random_frames;
 mod raw;
 mod sealing;

@@ -44,6 +44,16 @@ fn a_socket_that_breaks_mid_transfer_loses_and_repeats_nothing() {
 }
 
 #[test]
+fn a_socket_that_falls_silent_without_breaking_is_replaced() {
+    let mut world = World::tcp();
+    let relay = Relay::to(world.net.local_addr());
+    let player = world.join_at(relay.address);
+    relay.state().dead = 1;
+    transfer(&mut world, &player, 100, &[1; 1000]);
+    assert_eq!(world.net.players(), [player.id]);
+}
+
+#[test]
 fn a_users_own_framing_carries_a_game() {
     let mut world = World::new(Server::builder().transport(listen(Checked)));
     let config = Client::builder().transport(|server| Tcp::towards(server, Checked));

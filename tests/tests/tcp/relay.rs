@@ -16,6 +16,8 @@ pub struct State {
     pub ended_by_server: usize,
     /// A stream is broken once this many bytes have gone one way.
     pub break_after: Option<usize>,
+    /// So many of the first streams lose everything without a word, as after a change of address.
+    pub dead: usize,
     /// The server is not read.
     stalled: bool,
     stopped: bool,
@@ -34,11 +36,12 @@ impl Relay {
         thread::spawn(move || {
             for client in listener.incoming().flatten().take_while(|_| !shared.0.lock().unwrap().stopped) {
                 let Ok(server) = TcpStream::connect(server) else { continue };
+                let index = shared.0.lock().unwrap().accepted;
                 shared.0.lock().unwrap().accepted += 1;
                 let ends = Arc::new([client, server]);
                 for way in 0..2 {
                     let (ends, shared) = (ends.clone(), shared.clone());
-                    thread::spawn(move || carry(&ends, way, &shared));
+                    thread::spawn(move || carry(&ends, index, way, &shared));
                 }
             }
         });
@@ -55,11 +58,14 @@ impl Relay {
     }
 }
 
-fn carry(ends: &[TcpStream; 2], way: usize, (state, changed): &(Mutex<State>, Condvar)) {
+fn carry(ends: &[TcpStream; 2], index: usize, way: usize, (state, changed): &(Mutex<State>, Condvar)) {
     let (mut from, mut to, mut buffer, mut carried) = (&ends[way], &ends[1 - way], [0; 16 << 10], 0);
     let _ = to.set_nodelay(true);
     while let Ok(len @ 1..) = from.read(&mut buffer) {
         let mut state = changed.wait_while(state.lock().unwrap(), |state| way == 1 && state.stalled).unwrap();
+        if index < state.dead {
+            continue;
+        }
         let allowed = state.break_after.map_or(len, |most| len.min(most.saturating_sub(carried)));
         state.heard[way].extend(&buffer[..allowed]);
         drop(state);
@@ -69,8 +75,11 @@ fn carry(ends: &[TcpStream; 2], way: usize, (state, changed): &(Mutex<State>, Co
             return ends.iter().for_each(|end| drop(end.shutdown(Shutdown::Both)));
         }
     }
-    state.lock().unwrap().ended_by_server += way;
-    let _ = to.shutdown(Shutdown::Write);
+    let mut state = state.lock().unwrap();
+    state.ended_by_server += way;
+    if index >= state.dead {
+        let _ = to.shutdown(Shutdown::Write);
+    }
 }
 
 impl Drop for Relay {

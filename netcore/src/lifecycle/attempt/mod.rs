@@ -7,8 +7,8 @@ use std::sync::Arc;
 use zeroize::Zeroizing;
 
 use self::foreign::Calling;
-use super::control::{Login, password_proof, read_accept};
-use super::{ConnectFailure, Customs, DisconnectReason, PlayerId, Remark, VersionMismatch};
+use super::control::{Login, is_redirect, password_proof, read_accept};
+use super::{ConnectFailure, Customs, DisconnectReason, PlayerId, Redirect, Remark, VersionMismatch};
 use crate::base::entropy::Entropy;
 use crate::link::{
     Arrival, Connection, DialError, Dialer, Ending, Lane, Link, Payload, Refusal, Route, WIRE_VERSION,
@@ -34,6 +34,9 @@ pub(crate) struct Credentials {
     pub login: Zeroizing<Vec<u8>>,
     /// With none, any server will do.
     pub keys: Vec<PublicKey>,
+    /// They are not if an unverified server gave them.
+    pub keys_are_trusted: bool,
+    pub pass: Vec<u8>,
 }
 
 pub(crate) enum Milestone {
@@ -43,6 +46,13 @@ pub(crate) enum Milestone {
         approval_data: Vec<u8>,
         security: Option<Security>,
     },
+    /// Unless it was connected, the attempt waits to be dialled again.
+    Redirected {
+        redirect: Redirect,
+        was_connected: bool,
+    },
+    Interrupted,
+    Resumed,
     Failed(ConnectFailure),
     Disconnected(DisconnectReason),
 }
@@ -68,6 +78,7 @@ pub(crate) struct Attempt {
     pub dialer: Option<Dialer>,
     pub limits: Limits,
     pub player: Option<PlayerId>,
+    pub is_verified: bool,
     pub dialect: Option<Arc<Customs>>,
     /// What a foreign server has been told as a guest, until it has been heard from.
     said: Vec<(i32, Zeroizing<Vec<u8>>)>,
@@ -75,7 +86,15 @@ pub(crate) struct Attempt {
 
 impl Attempt {
     pub fn new(limits: Limits) -> Self {
-        Self { stage: Stage::Waiting, dialer: None, limits, player: None, dialect: None, said: Vec::new() }
+        Self {
+            stage: Stage::Waiting,
+            dialer: None,
+            limits,
+            player: None,
+            is_verified: false,
+            dialect: None,
+            said: Vec::new(),
+        }
     }
 
     pub fn dial(&mut self, now: Time, routes: Vec<(u8, Route)>, credentials: Credentials, entropy: Entropy) {
@@ -137,9 +156,15 @@ impl Attempt {
                 Stage::Decided(Milestone::Failed(ConnectFailure::ServerKeyMismatch(server.key)));
         }
         let proof = password_proof(&credentials.password, &server.transcript);
-        let login = Login { game_version: credentials.game_version, proof, data: &credentials.login };
+        let login = Login {
+            game_version: credentials.game_version,
+            proof,
+            data: &credentials.login,
+            pass: &credentials.pass,
+        };
         link.send(Lane::CONTROL, arrival.now, Payload::Copied(&login.message()));
-        let security = Security { verified, server_key: server.key, cipher: link.cipher() };
+        self.is_verified = verified && credentials.keys_are_trusted;
+        let security = Security { verified: self.is_verified, server_key: server.key, cipher: link.cipher() };
         // The server's own timeout comes first; this one is for a server that never says.
         let deadline =
             arrival.now + self.limits.approval_timeout + self.limits.max_stall + self.limits.connect_timeout;
@@ -187,18 +212,27 @@ impl Attempt {
                 }),
                 *deadline,
             ),
-            Stage::Connected => (link.is_some_and(|link| link.ending().is_some()), Time::NEVER),
+            Stage::Connected => {
+                (link.is_some_and(|link| link.ending().is_some() || link.has_news()), Time::NEVER)
+            }
             Stage::Closing(_) => (link.is_none_or(Link::is_finished), Time::NEVER),
             Stage::Decided(_) => (true, Time::NEVER),
         };
         if due { Time::ZERO } else { otherwise }
     }
 
+    /// While connected, call this before reading.
+    #[inline]
+    pub fn take_news(&mut self) -> Option<Milestone> {
+        Some(if self.link_mut()?.take_news()? { Milestone::Interrupted } else { Milestone::Resumed })
+    }
+
     /// While connected, call this only when everything that arrived has been read.
     pub fn poll(&mut self, now: Time) -> Option<Milestone> {
         if let Stage::LoggingIn { security, deadline } = self.stage {
-            match self.connection()?.read(Lane::CONTROL.bit(), |_, message| Some(read_accept(message.bytes)))
-            {
+            match self.connection()?.read(Lane::CONTROL.bit(), |_, message| {
+                (!is_redirect(message.bytes)).then(|| read_accept(message.bytes))
+            }) {
                 Ok(Some(Ok((player, approval_data)))) => {
                     (self.stage, self.player) = (Stage::Connected, Some(player));
                     return Some(Milestone::Connected { approval_data, security: Some(security) });
@@ -213,7 +247,12 @@ impl Attempt {
         {
             return Some(milestone);
         }
-        if self.is_alive() {
+        if self.is_alive() && !self.is_waiting() {
+            if let Some(redirect) = self.final_redirect() {
+                let was_connected = self.is_connected();
+                self.stage = if was_connected { Stage::Over } else { Stage::Waiting };
+                return Some(Milestone::Redirected { redirect, was_connected });
+            }
             self.notice_ending(now);
         }
         if self.next_event() > Time::ZERO || self.is_alive() {
@@ -225,12 +264,27 @@ impl Attempt {
         }
     }
 
+    /// A redirect is the last thing that a server says before its close.
+    fn final_redirect(&mut self) -> Option<Redirect> {
+        let link = self
+            .connection()
+            .filter(|link| matches!(link.ending(), Some(Ending::Closed(_) | Ending::Lost)))?;
+        link.recheck();
+        let next =
+            || link.read(Lane::CONTROL.bit(), |_, message| Some(Redirect::read(message.bytes).ok())).ok()?;
+        std::iter::from_fn(next).flatten().next()
+    }
+
     fn notice_ending(&mut self, now: Time) {
         let Some(dialer) = &self.dialer else { return };
         let outcome = match (dialer.link().and_then(Link::ending), dialer.error(), self.is_connected()) {
             (Some(Ending::Violation), ..) => return self.close(now, DisconnectReason::ProtocolViolation),
             (Some(Ending::Closed(reason)), _, true) => {
-                Milestone::Disconnected(DisconnectReason::from_bytes(reason))
+                Milestone::Disconnected(match DisconnectReason::from_bytes(reason) {
+                    // Where to was lost.
+                    DisconnectReason::Redirected => DisconnectReason::ConnectionLost,
+                    reason => reason,
+                })
             }
             (Some(Ending::Closed(reason)), _, false) => Milestone::Failed(ConnectFailure::from_bytes(reason)),
             (Some(Ending::Lost), _, true) => Milestone::Disconnected(DisconnectReason::ConnectionLost),

@@ -157,7 +157,15 @@ impl<P: Default + 'static> Roster<P> {
             return None;
         }
         let player = self.await_decision(now, slot);
-        Some(Applicant { player, address, game_version: 0, is_local: false, login, dialect: Some(customs) })
+        Some(Applicant {
+            player,
+            address,
+            game_version: 0,
+            is_local: false,
+            login,
+            pass: Vec::new(),
+            dialect: Some(customs),
+        })
     }
 
     /// Answers a foreign login, if one awaits that. Returns whether the client was told anything.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use self::guests::Guests;
 pub(crate) use self::guests::Remark;
 use super::control::{Login, accept_message};
-use super::{Admission, ConnectFailure, Customs, DisconnectReason, GuestId, PlayerId};
+use super::{Admission, ConnectFailure, Customs, DisconnectReason, GuestId, PlayerId, Redirect};
 use crate::base::entropy::Entropy;
 use crate::base::wire::Malformed;
 use crate::base::{Map, OrderedMap};
@@ -30,6 +30,7 @@ pub(crate) struct Applicant {
     pub game_version: u32,
     pub is_local: bool,
     pub login: Vec<u8>,
+    pub pass: Vec<u8>,
     pub dialect: Option<Arc<Customs>>,
 }
 
@@ -151,6 +152,7 @@ impl<P: Default + 'static> Roster<P> {
             game_version,
             is_local,
             login: login.data.to_vec(),
+            pass: login.pass.to_vec(),
             dialect: None,
         }))
     }
@@ -222,6 +224,23 @@ impl<P: Default + 'static> Roster<P> {
         if let Stage::Pending { player, .. } = stage {
             self.pending.remove(player);
         }
+    }
+
+    /// Tells a player or an applicant where to go once it is closed. One that has left is told nothing.
+    pub fn announce_redirect(
+        &mut self,
+        now: Time,
+        player: PlayerId,
+        redirect: &Redirect,
+    ) -> Result<(), &'static str> {
+        let slot = self.players.get(&player).or(self.pending.get(&player));
+        let Some((link, _)) = slot.and_then(|&slot| self.links.get_mut(slot)) else { return Ok(()) };
+        if self.admission.is_local(link) {
+            return Err("a host's own player cannot join another server");
+        }
+        let link = link.native_mut().ok_or("a dialect has no redirects")?;
+        link.send(Lane::CONTROL, now, Payload::Copied(&redirect.message().ok_or("the address is too long")?));
+        Ok(())
     }
 
     /// Ends a player's connection, or denies an applicant for the same reason.

@@ -2,8 +2,10 @@
 
 mod clock;
 mod closing;
+mod fence;
 mod migration;
 mod receive;
+mod silence;
 mod transmit;
 
 use std::sync::Arc;
@@ -11,15 +13,18 @@ use std::time::Duration;
 
 use self::clock::PeerClock;
 use self::closing::Closing;
+pub(crate) use self::fence::Fence;
 use self::migration::Migration;
+use self::silence::Silence;
 use super::handshake::Session;
 use super::inbound::Inbound;
+use super::message::Mark;
 use super::outbound::Outbound;
 use super::packets::acks::Received;
 use super::packets::manifest::{Cargo, Fate};
 use super::packets::seal::Keys;
 use super::packets::sent::Sent;
-use super::{Cipher, Lane, Message, Payload, Route, Settings};
+use super::{Cipher, Lane, Level, Message, Payload, Route, Settings};
 use crate::base::wire::Parsed;
 use crate::transport::StreamEvent;
 use crate::{DropReason, Drops, Stats, Time};
@@ -52,6 +57,7 @@ pub(crate) struct Connection {
     outbound: Outbound,
     clock: PeerClock,
     migration: Migration,
+    silence: Silence,
     closing: Option<Box<Closing>>,
     /// The peer's close, which takes effect once this many bytes have arrived.
     peer_close: Option<(u64, Box<[u8]>)>,
@@ -73,6 +79,8 @@ pub(crate) struct Connection {
     bytes_received: u64,
     packets_received: u64,
     pub drops: Drops,
+    /// What is sent from now on is marked with this.
+    pub level: Level,
     /// False between the halves of one process, where silence can only mean a pause.
     pub times_out: bool,
 }
@@ -90,6 +98,7 @@ impl Connection {
             outbound: Outbound::new(),
             clock: PeerClock::default(),
             migration: Migration::default(),
+            silence: Silence::default(),
             closing: None,
             peer_close: None,
             ending: None,
@@ -107,6 +116,7 @@ impl Connection {
             bytes_received: 0,
             packets_received: 0,
             drops: Drops::default(),
+            level: Level::default(),
             times_out: true,
             settings,
         }
@@ -162,10 +172,10 @@ impl Connection {
             return;
         }
         if lane == Lane::UNRELIABLE {
-            let dropped = self.outbound.unreliable.push(sent_at, payload);
+            let dropped = self.outbound.unreliable.push(Mark::new(sent_at, self.level), payload);
             self.shed(sent_at, dropped);
         } else {
-            self.outbound.push_reliable(lane, Some(sent_at), payload);
+            self.outbound.push_reliable(lane, Some(Mark::new(sent_at, self.level)), payload);
         }
     }
 
@@ -236,6 +246,21 @@ impl Connection {
         self.clock.offset(self.sent.rtt.least.unwrap_or(0))
     }
 
+    /// Has the estimate of the peer's clock kept sharp, at the cost of some pings.
+    pub fn want_clock(&mut self) {
+        self.clock.wanted = true;
+    }
+
+    #[inline]
+    fn sample_interval(&self) -> Option<u64> {
+        self.clock.sample_interval(self.sent.last_sent_at(), self.sent.rtt.deviation)
+    }
+
+    /// How long after it was sent nearly every packet from the peer has arrived, in microseconds.
+    pub fn transit(&self) -> u64 {
+        self.sent.rtt.smoothed / 2 + self.sent.rtt.deviation
+    }
+
     #[inline]
     pub(super) fn prefetch_buffers(&self) {
         self.received.prefetch();
@@ -267,7 +292,7 @@ impl Connection {
         let closing = self.closing.as_ref().map_or(Time::NEVER, |closing| closing.next_timer());
         let recovery = self.sent.next_timer(self.route.carrier.lossless);
         let own = self.paced_until.min(self.shrink_at).min(self.idle_at()).min(self.keep_alive_at());
-        own.min(closing).min(recovery).min(self.received.ack_at())
+        own.min(self.silence_timer()).min(closing).min(recovery).min(self.received.ack_at())
     }
 
     pub fn handle_time(&mut self, now: Time) {
@@ -275,6 +300,7 @@ impl Connection {
             return self.lose();
         }
         self.advance_close(now);
+        self.judge_silence(now);
         let (inbound, outbound, closing) = (&mut self.inbound, &mut self.outbound, &mut self.closing);
         let settle = |cargo: Cargo, fate| settle(inbound, outbound, closing, cargo, fate);
         if self.sent.handle_time(now, self.route.carrier.lossless, settle) {
@@ -309,7 +335,9 @@ impl Connection {
     fn keep_alive_at(&self) -> Time {
         let interval = self.settings.keep_alive;
         match self.settings.is_server {
-            false => self.sent.last_sent_at().plus_micros(interval),
+            false => {
+                self.sent.last_sent_at().plus_micros(self.sample_interval().unwrap_or(interval).min(interval))
+            }
             true if self.is_confirmed() => self.last_sent.plus_micros(interval.saturating_add(interval / 2)),
             true => Time::NEVER,
         }

@@ -1,5 +1,4 @@
 use super::{Connection, Ending, QUIET, settle};
-use crate::DropReason;
 use crate::base::entropy::Entropy;
 use crate::base::wire::{Malformed, Parsed, Reader};
 use crate::link::frame::Frame;
@@ -7,6 +6,7 @@ use crate::link::inbound::Inbound;
 use crate::link::packets::acks::ack_delay;
 use crate::link::packets::seal::Header;
 use crate::link::{Arrival, Lane, Route};
+use crate::{DropReason, Time};
 
 /// What a packet's frames amounted to.
 #[derive(Default)]
@@ -14,6 +14,7 @@ struct Contents<'a> {
     wants_ack: bool,
     reliable: bool,
     has_ack: bool,
+    echoed: Option<Time>,
     too_fragmented: bool,
     /// The frames from the first unreliable one on.
     unreliable: Option<Reader<'a>>,
@@ -36,7 +37,7 @@ impl Connection {
         let Some(frames) = self.open.open(header, number, packet) else {
             return self.drops.count(DropReason::Forged);
         };
-        self.last_heard = now;
+        (self.last_heard, self.silence.is_long) = (now, false);
         self.poll_interval = arrival.unseen_micros;
         self.packets_received += 1;
         self.bytes_received += size as u64;
@@ -82,12 +83,12 @@ impl Connection {
                     contents.has_ack = true;
                     let (inbound, outbound, closing) =
                         (&mut self.inbound, &mut self.outbound, &mut self.closing);
-                    self.sent.on_ack(&ack, arrival, |cargo, fate| {
+                    contents.echoed = self.sent.on_ack(&ack, arrival, |cargo, fate| {
                         settle(inbound, outbound, closing, cargo, fate)
                     })?;
                 }
                 Frame::Credit { lane, limit } => self.outbound.allow(lane, limit),
-                Frame::Clock(theirs) => self.clock.observe(arrival.now, theirs),
+                Frame::Clock(theirs) => self.clock.observe(arrival.now, theirs, contents.echoed),
                 Frame::Challenge(token) => self.migration.response = Some(token),
                 Frame::Response(token) => self.migrate(route, token),
                 Frame::Close { total, reason } => {

@@ -63,7 +63,7 @@ impl Connection {
         }
         let draft = self.begin(out);
         self.received.write_ack(now, out, (draft.limit - draft.body) / 4);
-        self.clock.write(now, out, self.sent.rtt.least.is_some());
+        self.clock.write(now, out, out.len() > draft.body, self.sent.rtt.least.is_some());
         if spent {
             self.finish(now, out, draft, false, false);
             return true;
@@ -87,6 +87,7 @@ impl Connection {
         }
         let unmeasured =
             now.micros_since(self.sent.last_sent_at()) / MEASURE_EVERY >= self.settings.keep_alive;
+        let samples_clock = self.ping_due && self.clock.wanted;
         if (std::mem::take(&mut self.ping_due) || unmeasured) && out.len() == unasking {
             out.push(frame::PING);
         }
@@ -94,7 +95,7 @@ impl Connection {
         if data && draft.limit - out.len() <= MAX_PADDING && self.outbound.can_send() {
             out.resize(draft.limit, frame::PADDING);
         }
-        let urgent = self.probes > 0 || self.outbound.has_control_backlog();
+        let urgent = self.probes > 0 || self.outbound.has_control_backlog() || samples_clock;
         let ack_now = asks
             && (urgent || self.closing.is_some() || self.sent.fills_window(2, self.route.carrier.lossless));
         self.probes = self.probes.saturating_sub(1);

@@ -277,8 +277,8 @@ impl Conversation {
         matches!(self.closing, Some(Closing::Finished))
     }
 
-    pub(in crate::link) fn take_command(&mut self) -> Option<StreamCommand> {
-        self.command.take()
+    pub(in crate::link) fn take_command(&mut self) -> Option<(Route, StreamCommand)> {
+        Some((self.route, self.command.take()?))
     }
 
     fn can_send(&self) -> bool {

@@ -217,7 +217,7 @@ impl<T> Listener<T> {
         }
         let confirmed =
             entry.attempt.take_if(|_| link.is_confirmed()).inspect(|attempt| self.gate.forget(attempt));
-        if link.readable() != 0 || link.ending().is_some() || confirmed.is_some() {
+        if link.readable() != 0 || link.ending().is_some() || link.has_news() || confirmed.is_some() {
             enlist(&mut self.ready, &mut entry.in_ready, slot);
         }
         self.review(arrival.now, slot);
@@ -293,7 +293,7 @@ impl<T> Listener<T> {
             };
             entry.timer = Time::NEVER;
             entry.link.handle_time(now);
-            if entry.link.ending().is_some() || entry.link.native().is_none() {
+            if entry.link.ending().is_some() || entry.link.native().is_none_or(Connection::has_news) {
                 enlist(&mut self.ready, &mut entry.in_ready, slot);
             }
             self.review(now, slot);

@@ -100,19 +100,22 @@ impl Sent {
         }
     }
 
+    /// Returns when the newest packet that it acknowledges left, plus the time that the peer held it.
     #[inline]
     pub fn on_ack(
         &mut self,
         ack: &Ack<'_>,
         arrival: Arrival,
         mut settle: impl FnMut(Cargo, Fate),
-    ) -> Parsed<()> {
+    ) -> Parsed<Option<Time>> {
         if ack.largest >= self.next {
             return Err(Malformed);
         }
-        let first = self.first_number();
+        let (first, mut echoed) = (self.first_number(), None);
         if ack.largest >= self.acked_below.max(first) {
-            let elapsed = arrival.now.micros_since(self.log[(ack.largest - first) as usize].sent_at);
+            let sent_at = self.log[(ack.largest - first) as usize].sent_at;
+            let elapsed = arrival.now.micros_since(sent_at);
+            echoed = Some(sent_at.plus_micros(ack.delay));
             let (sample, unseen) = (elapsed.saturating_sub(ack.delay), ack.unseen + arrival.unseen_micros);
             self.peer_pause = ack.unseen.min(MAX_PEER_PAUSE).max(self.peer_pause / 4 * 3);
             self.rtt.update(sample, unseen);
@@ -138,7 +141,7 @@ impl Sent {
         self.unanswered_probes = 0;
         self.detect_losses(arrival.now, settle);
         self.congestion.on_acked(packets, bytes, ack.largest, self.next);
-        Ok(())
+        Ok(echoed)
     }
 
     #[inline]

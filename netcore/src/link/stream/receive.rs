@@ -42,6 +42,11 @@ impl ReceiveStream {
         self.assembly.end
     }
 
+    /// How many bytes have been read in turn. What overtook them was read before.
+    pub fn consumed(&self) -> u64 {
+        self.assembly.end - (self.assembly.bytes.len() - self.cursor.at) as u64
+    }
+
     /// Returns `false` if the frame would leave too many gaps.
     #[inline]
     pub fn insert(&mut self, frame: &Stream<'_>) -> Parsed<bool> {
@@ -55,7 +60,12 @@ impl ReceiveStream {
         let max_gaps = (self.window / BYTES_PER_GAP).max(MIN_GAPS) as usize;
         let stored = self.assembly.insert(frame.offset, frame.data, max_gaps);
         if stored && self.lane.is_unordered() && frame.offset > self.assembly.end {
-            self.overtakers.get_or_insert_default().search(&self.assembly, frame, self.max_len)?;
+            self.overtakers.get_or_insert_default().search(
+                &self.assembly,
+                frame,
+                self.max_len,
+                self.cursor.mark.level(),
+            )?;
         }
         Ok(stored)
     }
@@ -64,11 +74,9 @@ impl ReceiveStream {
     #[inline]
     pub fn read<T>(&mut self, take: impl FnOnce(Message<'_>) -> Option<T>) -> Parsed<Option<T>> {
         if let Some(overtakers) = &mut self.overtakers
-            && let Some((sent_at, bytes)) = overtakers.ready.front()
+            && let Some((mark, bytes)) = overtakers.ready.front()
         {
-            return Ok(
-                take(Message { bytes, sent_at: *sent_at, sequence: 0 }).inspect(|_| overtakers.pop_ready())
-            );
+            return Ok(take(Message::new(bytes, *mark, 0)).inspect(|_| overtakers.pop_ready()));
         }
         loop {
             let base = self.assembly.end - self.assembly.bytes.len() as u64;
@@ -85,11 +93,7 @@ impl ReceiveStream {
                 self.cursor.at = range.end;
                 continue;
             }
-            let message = Message {
-                bytes: &self.assembly.bytes[range.clone()],
-                sent_at: self.cursor.sent_at,
-                sequence: 0,
-            };
+            let message = Message::new(&self.assembly.bytes[range.clone()], self.cursor.mark, 0);
             return Ok(take(message).inspect(|_| self.cursor.at = range.end));
         }
     }

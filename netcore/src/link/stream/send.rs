@@ -2,10 +2,9 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::INITIAL_CREDIT;
-use crate::Time;
 use crate::base::wire::{put_varint, varint_len};
 use crate::link::chunk::{Chunk, Payload};
-use crate::link::message::with_mark;
+use crate::link::message::Mark;
 use crate::link::packets::manifest::{Fate, Span};
 use crate::link::ranges::Ranges;
 use crate::link::{Lane, frame};
@@ -38,7 +37,7 @@ pub(in crate::link) struct SendStream {
     credit: u64,
     acked_ahead: Ranges,
     lost: Ranges,
-    marked_millis: Option<u64>,
+    last_mark: Option<Mark>,
     /// On an unordered lane, where the unacknowledged time marks are.
     marks: VecDeque<u64>,
     /// What `sent` was before the last packet, and before the one before.
@@ -58,7 +57,7 @@ impl SendStream {
             credit: INITIAL_CREDIT,
             acked_ahead: Ranges::default(),
             lost: Ranges::default(),
-            marked_millis: None,
+            last_mark: None,
             marks: VecDeque::new(),
             sent_before: [0; 2],
         }
@@ -88,18 +87,17 @@ impl SendStream {
         self.sent < self.end.min(self.credit) || !self.lost.is_empty()
     }
 
-    /// Queues messages sent at `sent_at`, or with `None` messages that bring their own time marks.
+    /// Queues messages under `mark`, or with `None` messages that bring their own time marks.
     #[inline]
-    pub fn push(&mut self, sent_at: Option<Time>, payload: Payload<'_>) {
-        let millis = sent_at.map(Time::millis);
+    pub fn push(&mut self, mark: Option<Mark>, payload: Payload<'_>) {
         if self.lane.is_unordered() {
             self.marks.push_back(self.end);
-            self.marked_millis = None;
+            self.last_mark = None;
         }
-        if std::mem::replace(&mut self.marked_millis, millis) != millis
-            && let Some(sent_at) = sent_at
+        if std::mem::replace(&mut self.last_mark, mark) != mark
+            && let Some(mark) = mark
         {
-            with_mark(sent_at, |mark| self.copy_in(mark));
+            mark.with_bytes(|mark| self.copy_in(mark));
         }
         match payload {
             Payload::Copied(bytes) => self.copy_in(bytes),

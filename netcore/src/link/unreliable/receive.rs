@@ -96,7 +96,7 @@ impl UnreliableInbox {
             match self.cursor.locate(messages, max_len)? {
                 Some(range) => {
                     let bytes = messages.get(range.clone()).ok_or(Malformed)?;
-                    let message = Message { bytes, sent_at: self.cursor.sent_at, sequence: block.sequence };
+                    let message = Message::new(bytes, self.cursor.mark, block.sequence);
                     return Ok(take(message).inspect(|_| self.cursor.at = range.end));
                 }
                 None if self.cursor.at < block.len => return Err(Malformed),

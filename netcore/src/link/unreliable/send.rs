@@ -6,7 +6,7 @@ use crate::base::prefetch;
 use crate::base::wire::put_varint;
 use crate::link::chunk::{Chunk, Payload};
 use crate::link::frame;
-use crate::link::message::{first_size, put_mark};
+use crate::link::message::{Mark, first_size};
 
 /// How long a message waits for a congested link before it is stale, in microseconds.
 const LIFETIME: u64 = 250_000;
@@ -20,7 +20,7 @@ const MIN_FRAGMENT: usize = 64;
 
 /// Messages that were queued in the same millisecond.
 struct Block {
-    sent_at: Time,
+    mark: Mark,
     /// The bytes still to send: the last so many of `shared`, or else the next so many copied.
     left: usize,
     shared: Option<Chunk>,
@@ -59,7 +59,7 @@ impl UnreliableQueue {
 
     /// Returns how many older messages had to make room.
     #[inline]
-    pub fn push(&mut self, sent_at: Time, payload: Payload<'_>) -> u64 {
+    pub fn push(&mut self, mark: Mark, payload: Payload<'_>) -> u64 {
         let (left, mut dropped) = (payload.len(), 0);
         while !self.blocks.is_empty() && self.waiting + self.blocks.len() * BLOCK_COST + left > MAX_WAITING {
             dropped += self.drop_oldest();
@@ -67,13 +67,13 @@ impl UnreliableQueue {
         self.waiting += left;
         match (payload, self.blocks.back_mut()) {
             (Payload::Shared(chunk), _) => {
-                self.blocks.push_back(Block { sent_at, left, shared: Some(chunk.clone()) })
+                self.blocks.push_back(Block { mark, left, shared: Some(chunk.clone()) })
             }
             (Payload::Copied(bytes), last) => {
                 self.copied.extend_from_slice(bytes);
-                match last.filter(|last| last.shared.is_none() && last.sent_at.millis() == sent_at.millis()) {
+                match last.filter(|last| last.shared.is_none() && last.mark == mark) {
                     Some(last) => last.left += left,
-                    None => self.blocks.push_back(Block { sent_at, left, shared: None }),
+                    None => self.blocks.push_back(Block { mark, left, shared: None }),
                 }
             }
         }
@@ -83,7 +83,7 @@ impl UnreliableQueue {
     /// Drops what has gone stale, and returns how many messages that was.
     pub fn expire(&mut self, now: Time) -> u64 {
         let mut dropped = 0;
-        while self.blocks.front().is_some_and(|block| now.micros_since(block.sent_at) > LIFETIME) {
+        while self.blocks.front().is_some_and(|block| now.micros_since(block.mark.time()) > LIFETIME) {
             dropped += self.drop_oldest();
         }
         dropped
@@ -95,13 +95,13 @@ impl UnreliableQueue {
     }
 
     #[inline]
-    fn front(&self) -> Option<(Time, &[u8])> {
+    fn front(&self) -> Option<(Mark, &[u8])> {
         let block = self.blocks.front()?;
         let messages = match &block.shared {
             Some(chunk) => &chunk.bytes()[chunk.bytes().len() - block.left..],
             None => &self.copied[self.copied_read..][..block.left],
         };
-        Some((block.sent_at, messages))
+        Some((block.mark, messages))
     }
 
     #[inline]
@@ -132,12 +132,12 @@ impl UnreliableQueue {
                 self.write_fragment(out, limit, number);
                 continue;
             }
-            let Some((sent_at, messages)) = self.front() else { return };
+            let Some((mark, messages)) = self.front() else { return };
             let len = whole_messages(messages, room);
             if len > 0 {
                 out.extend_from_slice(&[frame::MESSAGES, 0, 0]);
                 let start = out.len();
-                put_mark(out, sent_at);
+                mark.put(out);
                 out.extend_from_slice(&messages[..len]);
                 let frame_len = (out.len() - start) as u16;
                 out[start - 2..start].copy_from_slice(&frame_len.to_le_bytes());
@@ -155,10 +155,10 @@ impl UnreliableQueue {
             .splitting
             .take()
             .unwrap_or_else(|| Box::new(Splitting { bytes: Vec::new(), offset: 0, first_packet }));
-        let Some((sent_at, messages)) = self.front() else { return };
+        let Some((mark, messages)) = self.front() else { return };
         let size = first_size(messages);
         splitting.bytes.clear();
-        put_mark(&mut splitting.bytes, sent_at);
+        mark.put(&mut splitting.bytes);
         splitting.bytes.extend_from_slice(&messages[..size]);
         (splitting.offset, splitting.first_packet) = (0, first_packet);
         self.splitting = Some(splitting);

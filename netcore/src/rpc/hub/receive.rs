@@ -14,6 +14,8 @@ const CALLS_PER_TURN: u32 = 64;
 pub(crate) enum HubEvent {
     Approval(Box<Applicant>),
     Guest(GuestId, Box<Remark>),
+    /// The player has fallen silent, or with `false` is back.
+    Interrupted(PlayerId, bool),
     /// The letter holds this player's call, or the outcome of a request to it.
     Letter(PlayerId),
     Disconnected(PlayerId, Box<DisconnectReason>),
@@ -112,6 +114,10 @@ impl Hub {
             Turn::Guest(guest, remark) => return Some(HubEvent::Guest(guest, remark.into())),
             Turn::Player(id, link, player, limits) => (id, link, player, limits),
         };
+        if let Some(interrupted) = link.take_news() {
+            self.turn = Some((slot, left));
+            return Some(HubEvent::Interrupted(id, interrupted));
+        }
         let reason = match player.hear(now, link, limits, letter) {
             Ok(Heard::Letter) => {
                 self.turn = Some((slot, left - 1));
