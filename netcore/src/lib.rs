@@ -32,6 +32,7 @@
 //! | join one | [`Client::builder`], then [`ClientNet`] |
 //! | run a listen server | [`ServerConfig::host`] |
 //! | test a game without sockets | [`sim::Simulator`] |
+//! | find games on the LAN or through a master | `lan` and `master`, with the feature `discovery` |
 //! | try a bad network | [`Conditions`] |
 //! | serve or join clients of another protocol | [`dialect::Dialect`] |
 //! | carry the protocol over something else | [`transport::Transport`] |

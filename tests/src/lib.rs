@@ -64,12 +64,15 @@ mod manual {
 
     pages! {
         buffer "docs/buffer.md"
+        discovery "docs/discovery.md"
         getting_started "docs/getting-started.md"
+        hosting "docs/hosting.md"
         lifecycle "docs/lifecycle.md"
         limits "docs/limits.md"
         redirects "docs/redirects.md"
         resume "docs/resume.md"
         time "docs/time.md"
+        master "docs/master.md"
         rpc_types "docs/rpc-types.md"
         rpcs "docs/rpcs.md"
         security "docs/security.md"

@@ -1,13 +1,13 @@
 use std::time::Duration;
 
-use super::protocol::{ListingId, Page, Query, Refusal};
+use super::protocol::{ListingId, MAX_CALL, Page, Query, Refusal};
 use super::table::PAGE;
 use crate::discovery::{Filter, GameEntry};
 use crate::rpc::Call;
 use crate::{
     ApprovalData, Client, ClientCallbacks, ClientConfig, ClientNet, ConnectFailure, DisconnectReason,
 };
-use crate::{Error, Reply, RequestError};
+use crate::{Error, Reply, RequestError, codec};
 
 /// More than a master with the default limits can fill.
 const MAX_PAGES: usize = 250;
@@ -81,7 +81,12 @@ impl Browser {
     }
 
     fn ask(&self, net: &ClientNet, after: Option<ListingId>) -> Result<(), ListError> {
-        Ok(net.request(&Query { filter: self.filter.clone(), after }).map(drop)?)
+        let (query, mut bytes) = (Query { filter: self.filter.clone(), after }, Vec::new());
+        codec::encode(&query, &mut bytes).map_err(Error::from)?;
+        if bytes.len() > MAX_CALL {
+            return Err(Error::TooMany { what: "bytes in a filter: shorten it", limit: MAX_CALL }.into());
+        }
+        Ok(net.request(&query).map(drop)?)
     }
 
     fn take_page(&mut self, net: &ClientNet, reply: Reply<Query>) -> Result<(), ListError> {

@@ -13,6 +13,9 @@ use crate::discovery::{Filter, GameEntry};
 /// How long a listing lasts unless it is registered again.
 pub const LEASE: Duration = Duration::from_secs(20);
 
+/// The most bytes in a call to a master, or in its login data.
+pub(super) const MAX_CALL: usize = 4 << 10;
+
 /// Where a page ends. It tells nothing of the secret behind the listing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ListingId(pub(super) [u8; 16]);

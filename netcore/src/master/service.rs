@@ -5,7 +5,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::guard::{Guard, Visitor};
-use super::protocol::{LEASE, ListingId, Page, Query, Refusal, Register, Withdraw};
+use super::protocol::{LEASE, ListingId, MAX_CALL, Page, Query, Refusal, Register, Withdraw};
 use super::table::{Listing, Table};
 use crate::base::rate::household;
 use crate::rpc::Call;
@@ -134,7 +134,7 @@ impl ServerCallbacks for Master {
         config.tick_rate = 1;
         let limits = &mut config.limits;
         (limits.login_data, limits.message_to_server, limits.unreliable_message) =
-            (4 << 10, 4 << 10, 4 << 10);
+            (MAX_CALL, MAX_CALL, MAX_CALL);
         (limits.message_to_client, limits.send_queue) = (2 << 20, 4 << 20);
     }
 

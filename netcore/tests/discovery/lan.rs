@@ -217,6 +217,14 @@ fn a_unity_listener_gets_beacons_in_its_own_layout_and_no_questions() {
         serde_json::from_str::<Value>(&text).unwrap()["timeStamp"].as_str().unwrap().parse::<u32>().unwrap()
     });
     assert!(stamps[0] + 2 <= stamps[1] && stamps[1] + 2 <= stamps[2], "{stamps:?}");
+
+    drop(unity);
+    let unity_host = socket(&host, "10.1.0.1:0");
+    poll_until(|| {
+        unity_host.send_to(br#"{"gameName":"unity"}"#, "255.255.255.255:8014").unwrap();
+        watch.0.poll(&mut (), ms(100));
+        names(&watch.0.games()).contains(&"unity")
+    });
 }
 
 #[test]

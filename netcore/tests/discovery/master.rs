@@ -176,6 +176,12 @@ fn an_entry_over_its_limits_is_refused() {
 }
 
 #[test]
+fn a_filter_over_its_limit_is_an_error_that_says_so() {
+    let outcome = World::new(Master::new()).list_from("192.0.2.1", Filter::new().game_type("t".repeat(5000)));
+    assert!(outcome.unwrap_err().to_string().contains("4096 bytes in a filter"));
+}
+
+#[test]
 fn one_address_cannot_hog_requests_or_connections() {
     let mut world = World::new(Master::new().max_per_address(2));
     let greedy = world.visit("192.0.2.1", "");

@@ -1,11 +1,14 @@
 //! Game servers and a master, on real sockets.
 
+use netcore::codec::Packed;
+use netcore::dialect::{Dialect, Login};
 use netcore::discovery::Filter;
 use netcore::master::{Master, Registration, list};
 use netcore::prelude::*;
 use netcore::sim::Simulator;
 use netcore::{Error, Limits, ServerKey};
-use netcore_tests::{ms, secs};
+use netcore_tests::{ms, poll_until, secs};
+use serde::{Deserialize, Serialize};
 
 use crate::rig::*;
 
@@ -114,6 +117,38 @@ fn a_server_is_listed_with_each_of_its_masters_over_udp_or_tcp() {
     for master in [first, second] {
         join(&listed(&master, |games| games.len() == 1)[0]);
     }
+}
+
+#[derive(Rpc, Serialize, Deserialize)]
+#[rpc(id = 1, codec = Packed)]
+struct Knock(u32);
+
+#[derive(Rpc, Serialize, Deserialize)]
+#[rpc(id = 2, codec = Packed)]
+struct Door(bool);
+
+impl Login for Knock {
+    type Answer = Door;
+
+    fn answer(&self, verdict: Result<(), &ConnectFailure>) -> Option<Door> {
+        Some(Door(verdict.is_ok()))
+    }
+
+    fn verdict(door: &Door) -> Result<(), Denial> {
+        if door.0 { Ok(()) } else { Err(Denial::because("shut")) }
+    }
+}
+
+#[test]
+fn a_server_of_dialects_only_is_listed_at_its_dialects_port_without_a_key() {
+    let ((_master, master), dialect) = (start_master(Master::new()), Dialect::command_stream::<Knock>);
+    let config = Server::builder().listen_dialect(dialect(), "127.0.0.1:0");
+    let server = Running::start(config.register("den", &master), ());
+    let game = listed(&master, |games| games.len() == 1).remove(0);
+    assert_eq!((game.address, game.key), (server.net.local_addr(), None));
+    let mut client =
+        Client::builder().dialect(dialect()).login_message(&Knock(7)).join(&game, &mut ()).unwrap();
+    poll_until(|| client.poll(&mut (), ms(10)).map(|()| client.net().is_connected()).unwrap());
 }
 
 #[test]
