@@ -85,7 +85,7 @@ impl Dialect {
         Self::over_udp::<L>(TypeByte)
     }
 
-    /// A stream in a framing of the game's own.
+    /// A stream in a framing of the game's own. Bodies are of 65,535 bytes at most.
     pub fn over_tcp<L: Login>(framing: impl Framing) -> Self {
         Self::new::<L>(Arc::new(framing), false)
     }
@@ -102,7 +102,7 @@ impl Dialect {
             framing,
             format: login.foreign.unwrap_or_default().0,
             datagrams,
-            has_streams: !datagrams,
+            simulates_streams: false,
             serves_public: false,
             login: number(login),
             answer: number(answer),
@@ -156,11 +156,10 @@ impl Dialect {
         Arc::make_mut(&mut self.customs.protocol)
     }
 
-    /// A simulation carries every frame as a datagram.
     pub(crate) fn check(mut self, simulated: bool) -> Result<Arc<Customs>> {
         self.problem.map_or(Ok(()), |problem| Err(Error::Dialect(problem)))?;
         self.needs.iter().try_for_each(|&(info, size)| self.customs.protocol.number(info, size).map(drop))?;
-        self.protocol().has_streams &= !simulated;
+        self.protocol().simulates_streams = simulated && !self.customs.protocol.datagrams;
         Ok(Arc::new(self.customs))
     }
 }

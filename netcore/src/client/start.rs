@@ -230,9 +230,7 @@ impl ClientConfig {
                 "it brings its own transport, so a host's player cannot speak one"
             }
             None if !credentials.login.is_empty() => "give its own login type to login_message",
-            Some(body) if body.len() > customs.protocol.framing.max_body() => {
-                "the login is too large for one frame"
-            }
+            Some(body) if body.len() > customs.protocol.max_body() => "the login is too large for one frame",
             _ => return Ok(()),
         }))
     }

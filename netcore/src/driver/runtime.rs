@@ -67,7 +67,8 @@ impl Runtime {
                 Medium::Foreign(protocol) if !protocol.datagrams => {
                     Box::new(Tcp::listen(address, WholeFrames(protocol.framing.clone()))?)
                 }
-                _ => Box::new(Udp::bind(address)?),
+                Medium::Foreign(_) => Box::new(Udp::bind(address)?.of_any_size()),
+                Medium::Native(Scheme::Udp) => Box::new(Udp::bind(address)?),
             })
         };
         bind().or_else(|_| {

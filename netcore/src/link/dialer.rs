@@ -80,13 +80,13 @@ impl Dialer {
 
     pub fn foreign(
         now: Time,
-        route: Route,
+        routes: Vec<Route>,
         protocol: Arc<Protocol>,
         limits: &Limits,
         entropy: Entropy,
     ) -> Self {
         let settings = Arc::new(Settings::new(limits, false));
-        let link = Link::Foreign(Conversation::new(now, settings.clone(), protocol, route).into());
+        let link = Link::Foreign(Conversation::towards(now, settings.clone(), protocol, routes).into());
         Self::starting(State::Established(link.into(), None), settings, entropy)
     }
 
@@ -130,11 +130,7 @@ impl Dialer {
                     None if answers_hello(packet) => link.drops.count(DropReason::Replayed),
                     None => link.drops.count(DropReason::Malformed),
                 },
-                // Only the source tells a foreign server's datagrams from anyone's.
-                Link::Foreign(link) if route.path.remote == link.route().path.remote => {
-                    link.handle_frame(arrival.now, packet)
-                }
-                Link::Foreign(link) => link.drops.count(DropReason::UnknownConnection),
+                Link::Foreign(link) => link.handle_frame_from(arrival.now, route, packet),
             },
             State::Greeting(_) => self.handle_answer(arrival.now, route, packet),
             State::Failed(_) => {}
@@ -180,19 +176,29 @@ impl Dialer {
                     Some(_) => {}
                 }
             }
-            State::Established(link, _) => link.drops_mut().count(DropReason::SendFailed),
+            State::Established(link, _) => {
+                link.drops_mut().count(DropReason::SendFailed);
+                if let Link::Foreign(link) = &mut **link {
+                    link.strike_out(carrier, error);
+                }
+            }
             State::Failed(_) => {}
         }
     }
 
     pub fn handle_stream(&mut self, route: Route, event: StreamEvent) {
-        let link = self.link_mut().filter(|link| link.route().carrier == route.carrier);
-        // A foreign link closes its stream itself, once it has sent all.
-        let is_foreign = link.is_some_and(|link| {
-            link.handle_stream(event);
-            link.native().is_none()
-        });
-        if let (StreamEvent::Ended(error), false) = (event, is_foreign) {
+        match self.link_mut() {
+            // A foreign link closes its stream itself, once it has sent all.
+            Some(Link::Foreign(link)) => {
+                if !link.handle_stream_of(route, event) && event != StreamEvent::Closed {
+                    self.commands.push((route, StreamCommand::Abort));
+                }
+                return;
+            }
+            Some(link) if link.route().carrier == route.carrier => link.handle_stream(event),
+            _ => {}
+        }
+        if let StreamEvent::Ended(error) = event {
             self.commands.push((route, StreamCommand::Abort));
             if self.link().is_none() {
                 self.handle_send_error(route.carrier.index, error.unwrap_or(ErrorKind::ConnectionAborted));

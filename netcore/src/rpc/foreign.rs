@@ -17,9 +17,7 @@ impl Protocol {
             Some((_, number)) if !self.framing.numbers().contains(&number) => {
                 "its id does not fit the dialect's frames"
             }
-            Some(_) if size > self.framing.max_body() => {
-                "it is too large for one of the dialect's frames; send less"
-            }
+            Some(_) if size > self.max_body() => "it is too large for one of the dialect's frames; send less",
             Some((_, number)) => return Ok(number),
         };
         Err(Error::NotCarried { what: info.name, problem })

@@ -126,7 +126,10 @@ impl Letter {
     pub(super) fn read_foreign(&mut self, now: Time, link: &mut Conversation, types: &mut PeerTypes) -> bool {
         let format = link.protocol().format;
         let read = link.read(|number, body| {
-            self.declared.clone_from(types.foreign(format, number));
+            let declared = types.foreign(format, number);
+            if !Arc::ptr_eq(declared, &self.declared) {
+                self.declared = declared.clone();
+            }
             (self.envelope, self.lane, self.sent_at) = (Envelope::Call(None), Lane::DEFAULT, now);
             body.clone_into(&mut self.bytes);
         });

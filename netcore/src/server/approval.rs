@@ -73,7 +73,7 @@ impl<'a> Approval<'a> {
         self.applicant.player
     }
 
-    /// Its address, which it has proved that it can receive at.
+    /// Its address, which it has proved that it can receive at, unless it speaks a dialect of datagrams.
     pub fn address(&self) -> SocketAddr {
         self.applicant.address
     }

@@ -6,7 +6,7 @@ use std::io;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum StreamEvent {
-    /// A peer has connected.
+    /// A peer has connected, or a dialling has got through.
     Opened,
     /// Enough waits to be written. What is already on its way to `send` must still be taken.
     Full,

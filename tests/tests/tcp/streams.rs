@@ -6,7 +6,7 @@ use std::net::{Shutdown, TcpListener};
 
 use netcore::Time;
 use netcore::transport::StreamCommand::{Abort, Close, Pause, Resume};
-use netcore::transport::StreamEvent::{Closed, Drained, Ended};
+use netcore::transport::StreamEvent::{Closed, Drained, Ended, Opened};
 use netcore::transport::{LengthPrefix, Path, Tcp};
 use netcore_tests::{ms, secs};
 
@@ -178,7 +178,7 @@ fn a_dialler_connects_on_its_first_send_and_again_after_a_close() {
         let mut first = [0; 10];
         end.beside(|| listener.accept().unwrap().0.read_exact(&mut first).unwrap());
         assert_eq!(&first, b"\0\0\0\x01a\0\0\0\x01b");
-        end.expect(path, &[Ended(None)]);
+        end.expect(path, &[Opened, Ended(None)]);
         end.command(path, Close);
         end.expect(path, &[Closed]);
         end.now = end.now + ms(99);

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use zeroize::Zeroizing;
 
-use self::foreign::Calling;
 use super::control::{Login, is_redirect, password_proof, read_accept};
 use super::{ConnectFailure, Customs, DisconnectReason, PlayerId, Redirect, Remark, VersionMismatch};
 use crate::base::entropy::Entropy;
@@ -64,7 +63,9 @@ enum Stage {
         security: Security,
         deadline: Time,
     },
-    Calling(Box<Calling>),
+    Calling {
+        deadline: Time,
+    },
     Connected,
     /// The outcome is reported once the close has got through, so that the game may then exit.
     Closing(Milestone),
@@ -80,8 +81,8 @@ pub(crate) struct Attempt {
     pub player: Option<PlayerId>,
     pub is_verified: bool,
     pub dialect: Option<Arc<Customs>>,
-    /// What a foreign server has been told as a guest, until it has been heard from.
-    said: Vec<(i32, Zeroizing<Vec<u8>>)>,
+    /// What a guest has to say once the server's name has been looked up.
+    unsaid: Vec<(i32, Zeroizing<Vec<u8>>)>,
 }
 
 impl Attempt {
@@ -93,7 +94,7 @@ impl Attempt {
             player: None,
             is_verified: false,
             dialect: None,
-            said: Vec::new(),
+            unsaid: Vec::new(),
         }
     }
 
@@ -203,8 +204,8 @@ impl Attempt {
             Stage::Dialing(_) => {
                 (self.dialer.as_ref().is_some_and(|dialer| dialer.error().is_some()), Time::NEVER)
             }
-            Stage::Calling(calling) => {
-                (link.is_some_and(|link| link.ending().is_some() || link.readable() != 0), calling.deadline)
+            Stage::Calling { deadline } => {
+                (link.is_some_and(|link| link.ending().is_some() || link.readable() != 0), *deadline)
             }
             Stage::LoggingIn { deadline, .. } => (
                 link.is_some_and(|link| {
@@ -242,8 +243,8 @@ impl Attempt {
                 _ => self.fail(now, ConnectFailure::ProtocolViolation),
             }
         }
-        if let (Stage::Calling(_), Some(customs)) = (&self.stage, &self.dialect)
-            && let Some(milestone) = self.poll_call(now, &customs.clone())
+        if let (&Stage::Calling { deadline }, Some(customs)) = (&self.stage, &self.dialect)
+            && let Some(milestone) = self.poll_call(now, deadline, &customs.clone())
         {
             return Some(milestone);
         }

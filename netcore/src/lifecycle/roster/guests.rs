@@ -1,6 +1,7 @@
 //! Foreign clients before their login. They may say other things first, and try again when denied.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use zeroize::Zeroizing;
@@ -9,7 +10,7 @@ use super::{Applicant, Roster, Stage, Turn};
 use crate::base::rate::Bucket;
 use crate::lifecycle::{ConnectFailure, Customs, GuestId};
 use crate::link::{Conversation, Link, Slot};
-use crate::{DropReason, Time};
+use crate::{DropReason, Limits, PlayerId, Time};
 
 /// A guest is not heard while this much waits to be sent to it.
 const MAX_BACKLOG: usize = 64 << 10;
@@ -24,6 +25,7 @@ pub(crate) struct Remark {
 struct Guest {
     id: GuestId,
     calls: Bucket,
+    bytes: Bucket,
     /// The login that awaits its answer.
     login: Zeroizing<Vec<u8>>,
 }
@@ -35,8 +37,8 @@ pub(super) struct Guests {
     customs: BTreeMap<u16, Arc<Customs>>,
     by_slot: crate::base::Map<Slot, Guest>,
     slots: crate::base::Map<GuestId, Slot>,
-    /// Those that are not players, oldest first.
-    waiting: BTreeMap<GuestId, Slot>,
+    /// Those that are not players and await no answer, oldest first.
+    idle: BTreeMap<GuestId, Slot>,
     last_id: u64,
 }
 
@@ -44,7 +46,7 @@ impl Guests {
     pub fn forget(&mut self, slot: Slot) {
         if let Some(guest) = self.by_slot.remove(&slot) {
             self.slots.remove(&guest.id);
-            self.waiting.remove(&guest.id);
+            self.idle.remove(&guest.id);
         }
     }
 }
@@ -71,7 +73,8 @@ impl<P: Default + 'static> Roster<P> {
     }
 
     pub fn close_guest(&mut self, now: Time, guest: GuestId) {
-        if let Some(&slot) = self.guests.waiting.get(&guest) {
+        let is_guest = |slot: &Slot| !matches!(self.links.get(*slot), Some((_, Stage::Playing(..))));
+        if let Some(slot) = self.guest_slot(guest).filter(is_guest) {
             self.refuse(now, slot, &crate::Denial::UNEXPLAINED.0);
         }
     }
@@ -98,79 +101,80 @@ impl<P: Default + 'static> Roster<P> {
         if !is_guest || !conversation.is_readable() || conversation.backlog() > MAX_BACKLOG {
             return None;
         }
-        if !guest.calls.try_spend(&self.limits.inbound_calls, now) {
-            conversation.remind_at = guest.calls.open_at(&self.limits.inbound_calls);
+        let Limits { inbound_calls, inbound_bytes, .. } = &self.limits;
+        let open_at = guest.calls.open_at(inbound_calls).max(guest.bytes.open_at(inbound_bytes));
+        if open_at > now {
+            conversation.remind_at = open_at;
             return None;
         }
         let (number, body) = conversation.read(|number, body| (number, Zeroizing::new(body.to_vec())))?;
-        let id = guest.id;
-        self.links.mark_ready(slot);
-        if number != customs.protocol.login {
-            return Some(Turn::Guest(id, Remark { format: customs.protocol.format, number, body }));
+        guest.calls.spend(inbound_calls, now, 1);
+        guest.bytes.spend(inbound_bytes, now, body.len() as u64);
+        let (id, address) = (guest.id, conversation.route().path.remote);
+        let is_login = number == customs.protocol.login;
+        if is_login && (customs.is_login)(&body) {
+            conversation.begin_deciding();
+        } else if is_login {
+            conversation.drops.count(DropReason::BadArguments);
         }
-        self.log_in(now, slot, customs, body).map(Turn::Approval)
+        let turn = if conversation.is_deciding() {
+            let login = [&customs.login_tag[..], &body].concat();
+            guest.login = body;
+            self.guests.idle.remove(&id);
+            self.log_in(now, slot, address.ip()).map(|player| {
+                let dialect = Some(customs);
+                Turn::Approval(Applicant {
+                    player,
+                    address,
+                    game_version: 0,
+                    is_local: false,
+                    login,
+                    pass: Vec::new(),
+                    dialect,
+                })
+            })
+        } else if self.admission.is_banned(address.ip()) {
+            self.refuse(now, slot, &ConnectFailure::Banned);
+            None
+        } else {
+            (!is_login).then(|| Turn::Guest(id, Remark { format: customs.protocol.format, number, body }))
+        };
+        self.links.mark_ready(slot);
+        turn
     }
 
-    /// The oldest guest makes room, so that idle sockets cannot keep anyone out.
+    /// The oldest idle guest makes room, so that idle sockets cannot keep anyone out.
     fn greet(&mut self, now: Time, slot: Slot) {
-        let guests = &mut self.guests;
-        guests.last_id += 1;
-        let id = GuestId(guests.last_id);
-        guests.by_slot.insert(slot, Guest { id, calls: Bucket::default(), login: Zeroizing::default() });
-        guests.slots.insert(id, slot);
-        guests.waiting.insert(id, slot);
-        if self
-            .links
-            .get(slot)
-            .is_some_and(|(link, _)| self.admission.is_banned(link.route().path.remote.ip()))
-        {
-            self.refuse(now, slot, &ConnectFailure::Banned);
-        } else if self.guests.waiting.len() > self.limits.pending_connections.div_ceil(2)
-            && let Some((_, oldest)) = self.guests.waiting.pop_first()
+        if self.guests.idle.len() >= self.limits.pending_connections.div_ceil(2)
+            && let Some((_, oldest)) = self.guests.idle.pop_first()
         {
             self.refuse(now, oldest, &ConnectFailure::ServerFull);
         }
+        let guests = &mut self.guests;
+        guests.last_id += 1;
+        let (id, bucket) = (GuestId(guests.last_id), Bucket::default());
+        guests.by_slot.insert(slot, Guest { id, calls: bucket, bytes: bucket, login: Zeroizing::default() });
+        guests.slots.insert(id, slot);
+        guests.idle.insert(id, slot);
     }
 
-    fn log_in(
-        &mut self,
-        now: Time,
-        slot: Slot,
-        customs: Arc<Customs>,
-        body: Zeroizing<Vec<u8>>,
-    ) -> Option<Applicant> {
-        let conversation = self.conversation(slot)?;
-        if !(customs.is_login)(&body) {
-            conversation.drops.count(DropReason::BadArguments);
+    /// Makes the server's own checks of a login.
+    fn log_in(&mut self, now: Time, slot: Slot, address: IpAddr) -> Option<PlayerId> {
+        if self.admission.is_banned(address) {
+            self.refuse(now, slot, &ConnectFailure::Banned);
             return None;
         }
-        conversation.set_deciding(true);
-        let (address, login) = (conversation.route().path.remote, [&customs.login_tag[..], &body].concat());
-        self.guests.by_slot.get_mut(&slot)?.login = body;
         // Each login counts as a handshake, since a guest needs no new connection to guess again.
-        let allowed = match self.links.may_shake_hands(now, address.ip()) {
-            true => self.check_room(false),
-            false => Err(ConnectFailure::TooManyAttempts),
-        };
-        if let Err(failure) = allowed {
-            self.turn_away(now, slot, &failure);
-            return None;
-        }
-        let player = self.await_decision(now, slot);
-        Some(Applicant {
-            player,
-            address,
-            game_version: 0,
-            is_local: false,
-            login,
-            pass: Vec::new(),
-            dialect: Some(customs),
-        })
+        let within_rate = self.links.may_shake_hands(now, address);
+        let allowed = if within_rate { self.check_room(false) } else { Err(ConnectFailure::TooManyAttempts) };
+        allowed.inspect_err(|failure| self.turn_away(now, slot, failure)).ok()?;
+        Some(self.await_decision(now, slot))
     }
 
     /// Answers a foreign login, if one awaits that. Returns whether the client was told anything.
     pub(super) fn answer_guest(
         &mut self,
+        now: Time,
         slot: Slot,
         verdict: Result<&[u8], &ConnectFailure>,
     ) -> Option<bool> {
@@ -182,20 +186,19 @@ impl<P: Default + 'static> Roster<P> {
             Ok(Some(body)) => Some(body.to_vec()),
             verdict => (customs.answer)(&login, verdict.map(drop)),
         };
-        let answer = answer.filter(|body| body.len() <= customs.protocol.framing.max_body());
+        let answer = answer.filter(|body| body.len() <= customs.protocol.max_body());
         if verdict.is_ok() {
-            self.guests.waiting.remove(&guest.id);
-            conversation.admit(answer.as_deref());
+            conversation.admit(now, answer.as_deref());
         } else {
-            conversation.set_deciding(false);
-            answer.iter().for_each(|body| conversation.send(customs.protocol.answer, body));
+            self.guests.idle.insert(guest.id, slot);
+            conversation.deny(now, answer.as_deref());
         }
         Some(answer.is_some())
     }
 
     /// Denies a login. A foreign client that can be told so may try again.
     pub(super) fn turn_away(&mut self, now: Time, slot: Slot, failure: &ConnectFailure) {
-        if self.answer_guest(slot, Err(failure)) != Some(true) {
+        if self.answer_guest(now, slot, Err(failure)) != Some(true) {
             return self.refuse(now, slot, failure);
         }
         if let Some((_, stage)) = self.links.get_mut(slot) {

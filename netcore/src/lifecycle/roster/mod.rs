@@ -185,7 +185,7 @@ impl<P: Default + 'static> Roster<P> {
             self.turn_away(now, slot, &failure);
             return None;
         }
-        if self.answer_guest(slot, Ok(approval_data)).is_some() {
+        if self.answer_guest(now, slot, Ok(approval_data)).is_some() {
             // What it sent after its login has been waiting.
             self.links.mark_ready(slot);
         }
@@ -210,7 +210,7 @@ impl<P: Default + 'static> Roster<P> {
     }
 
     fn refuse(&mut self, now: Time, slot: Slot, failure: &ConnectFailure) {
-        self.answer_guest(slot, Err(failure));
+        self.answer_guest(now, slot, Err(failure));
         self.guests.forget(slot);
         if let Some(stage) = self.links.release(now, slot, &failure.to_bytes()) {
             self.forget_join(slot, &stage);

@@ -15,6 +15,11 @@ impl Spool {
         self.bytes.len() - self.start
     }
 
+    /// What it keeps when empty is not counted.
+    pub fn memory(&self) -> usize {
+        if self.is_empty() { 0 } else { self.bytes.capacity() }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
@@ -23,6 +28,7 @@ impl Spool {
         if self.start >= self.len() {
             self.bytes.drain(..std::mem::take(&mut self.start));
         }
+        self.bytes.reserve(HEADER + body.len());
         self.bytes.extend_from_slice(&number.to_ne_bytes());
         self.bytes.extend_from_slice(&(body.len() as u32).to_ne_bytes());
         self.bytes.extend_from_slice(body);
@@ -38,5 +44,10 @@ impl Spool {
             *self = Self::default();
         }
         Some(taken)
+    }
+
+    pub fn remove_all(&mut self, unwanted: i32) {
+        let mut old = std::mem::take(self);
+        while old.pop(|number, body| (number != unwanted).then(|| self.push(number, body))).is_some() {}
     }
 }

@@ -107,10 +107,14 @@ impl<T> Listener<T> {
 
     pub(super) fn handle_foreign_frame(&mut self, now: Time, route: Route, frame: &[u8]) {
         let known = self.routes.slots.get(&route).copied();
-        let Some(slot) = known.or_else(|| self.may_start(route, frame).then(|| self.converse(now, route))?)
-        else {
+        if known.is_none() && !self.may_start(route, frame) {
             return;
-        };
+        }
+        let Some(slot) = known.or_else(|| self.converse(now, route)) else { return };
+        if known.is_none() && frame.is_empty() {
+            // It has only opened a simulated stream.
+            return;
+        }
         let entry = &mut self.entries[slot];
         self.crowd.hear(now, &mut entry.heard_in);
         if let Some(conversation) = entry.link.foreign_mut() {

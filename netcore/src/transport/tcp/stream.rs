@@ -112,7 +112,9 @@ impl Stream {
         };
         match writable {
             Ok(true) => {
-                self.output = Output::Open;
+                if std::mem::replace(&mut self.output, Output::Open) == Output::Connecting {
+                    self.report(StreamEvent::Opened, news);
+                }
                 self.write(news);
             }
             Ok(false) => {}

@@ -34,18 +34,18 @@ struct Inbox {
 unsafe impl Send for Inbox {}
 
 impl Inbox {
-    fn new() -> Self {
+    fn new(max_datagram: usize) -> Self {
         // SAFETY: all zeros is a valid `Slot` and a valid `mmsghdr`: integers and null pointers.
         let (slots, headers): ([Slot; BATCH], [mmsghdr; BATCH]) = unsafe { mem::zeroed() };
         let (slots, headers) = (Box::new(slots), Box::new(headers));
-        let buffers = vec![0; BATCH * MAX_DATAGRAM].into_boxed_slice();
+        let buffers = vec![0; BATCH * max_datagram].into_boxed_slice();
         let mut inbox = Self { headers, slots: Box::into_raw(slots), buffers: Box::into_raw(buffers) };
         for (index, header) in inbox.headers.iter_mut().enumerate() {
             // SAFETY: `index` is below `BATCH`, so both offsets stay inside their allocations.
             unsafe {
                 let slot = inbox.slots.cast::<Slot>().add(index);
-                let buffer = inbox.buffers.cast::<u8>().add(index * MAX_DATAGRAM);
-                (*slot).data = iovec { iov_base: buffer.cast(), iov_len: MAX_DATAGRAM };
+                let buffer = inbox.buffers.cast::<u8>().add(index * max_datagram);
+                (*slot).data = iovec { iov_base: buffer.cast(), iov_len: max_datagram };
                 point_at(&mut header.msg_hdr, slot);
             }
         }
@@ -92,7 +92,14 @@ impl Batches {
                 SocketAddr::V6(_) => set_option(socket, libc::IPPROTO_IPV6, libc::IPV6_RECVPKTINFO, 1)?,
             }
         }
-        Ok(Self { inbox: Inbox::new(), gso: set_option(socket, libc::SOL_UDP, libc::UDP_SEGMENT, 0).is_ok() })
+        Ok(Self {
+            inbox: Inbox::new(MAX_DATAGRAM),
+            gso: set_option(socket, libc::SOL_UDP, libc::UDP_SEGMENT, 0).is_ok(),
+        })
+    }
+
+    pub fn set_max_datagram(&mut self, bytes: usize) {
+        self.inbox = Inbox::new(bytes);
     }
 
     pub fn receive(

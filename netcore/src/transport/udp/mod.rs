@@ -73,9 +73,12 @@ impl Udp {
         }
     }
 
-    /// Reads datagrams whole however large they are, as a foreign server may send such.
-    pub(crate) fn of_any_size(self) -> Self {
-        Self { buffer: vec![0; u16::MAX.into()], ..self.portable() }
+    /// Reads datagrams whole however large they are, as a foreign peer may send such.
+    pub(crate) fn of_any_size(mut self) -> Self {
+        self.buffer = vec![0; u16::MAX.into()];
+        #[cfg(target_os = "linux")]
+        self.batches.iter_mut().for_each(|batches| batches.set_max_datagram(self.buffer.len()));
+        self
     }
 }
 
