@@ -31,6 +31,7 @@
 //! | run a dedicated or embedded server | [`Server::builder`], then [`ServerNet`] |
 //! | join one | [`Client::builder`], then [`ClientNet`] |
 //! | run a listen server | [`ServerConfig::host`] |
+//! | share objects and their state | [`macro@Object`], then [`ServerNet::instantiate`] |
 //! | test a game without sockets | [`sim::Simulator`] |
 //! | find games on the LAN or through a master | `lan` and `master`, with the feature `discovery` |
 //! | try a bad network | [`Conditions`] |
@@ -60,6 +61,8 @@ mod driver;
 
 pub mod dialect;
 
+pub mod objects;
+
 pub mod rpc;
 
 mod lifecycle;
@@ -86,16 +89,20 @@ pub use lifecycle::{
     ConnectFailure, Denial, DisconnectReason, Kick, PlayerId, Role, Security, VersionMismatch,
 };
 pub use link::{Cipher, PublicKey, ServerKey};
-pub use netcore_macros::{Rpc, rpcs};
-pub use rpc::{GroupId, Reply, RequestError, RequestId, Responder, Rpc, RpcError, RpcErrorKind, Target};
+pub use netcore_macros::{Object, Rpc, rpcs};
+pub use objects::{Change, Grid, Handle, Object, ObjectEvent, ObjectRole, Spawn};
+pub use rpc::{
+    GroupId, ObjectId, Reply, RequestError, RequestId, Responder, Rpc, RpcError, RpcErrorKind, Target,
+};
 pub use server::{Approval, Server, ServerCallbacks, ServerConfig, ServerNet, Ticket, TimerId};
 pub use transport::Conditions;
 
 /// What most files of a game need.
 pub mod prelude {
     pub use crate::{
-        Approval, ApprovalData, BufferedRpc, Client, ClientCallbacks, ClientConfig, ClientNet,
-        ConnectFailure, Denial, DisconnectReason, GroupId, Host, PlayerId, Reply, Responder, Role, Rpc,
-        RpcError, Security, Server, ServerCallbacks, ServerConfig, ServerNet, Target, Ticket, Time, TimerId,
+        Approval, ApprovalData, BufferedRpc, Change, Client, ClientCallbacks, ClientConfig, ClientNet,
+        ConnectFailure, Denial, DisconnectReason, Grid, GroupId, Handle, Host, Object, ObjectEvent, ObjectId,
+        ObjectRole, PlayerId, Reply, Responder, Role, Rpc, RpcError, Security, Server, ServerCallbacks,
+        ServerConfig, ServerNet, Spawn, Target, Ticket, Time, TimerId,
     };
 }

@@ -10,7 +10,8 @@ use syn::spanned::Spanned;
 use syn::{Attribute, Data, DeriveInput, Error, Field, GenericParam, Member, Result, parse_quote};
 
 use self::options::Options;
-pub use self::shape::type_text;
+pub use self::options::set;
+pub use self::shape::{changes_bytes, type_text};
 
 /// These make serde write something that a format without field names cannot read back.
 const NEEDS_NAMES: [&str; 6] =
@@ -105,6 +106,7 @@ fn info(input: &DeriveInput, options: &Options, keyed: bool) -> TokenStream {
         |codec| quote!(<#codec as ::netcore::codec::Codec<'_, Self>>::FORMAT),
     );
     let (numbered, secure) = (options.id.as_ref().map(|id| quote!(.numbered(#id, #format))), options.secure);
+    let anyone = options.anyone;
     let delivery = options.delivery.iter();
     let channel = options.channel.iter();
     let keep_last = options.keep_last.iter();
@@ -115,6 +117,7 @@ fn info(input: &DeriveInput, options: &Options, keyed: bool) -> TokenStream {
             #(keep_last: ::core::option::Option::Some(#keep_last),)*
             keyed: #keyed,
             secure: #secure,
+            anyone: #anyone,
             ..::netcore::rpc::RpcInfo::new(
                 ::core::concat!(::core::module_path!(), "::", #type_name),
                 #name,

@@ -2,7 +2,8 @@ use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{Attribute, Error, Ident, LitInt, LitStr, Result, Type};
 
-const KNOWN: &str = "unordered, unreliable, sequenced, channel, name, id, reply, keep_last, codec and secure";
+const KNOWN: &str =
+    "unordered, unreliable, sequenced, channel, name, id, reply, keep_last, codec, secure and anyone";
 
 /// What `#[rpc(...)]` on a type says.
 #[derive(Default)]
@@ -16,9 +17,10 @@ pub struct Options {
     pub keep_last: Option<LitInt>,
     pub codec: Option<Type>,
     pub secure: bool,
+    pub anyone: bool,
 }
 
-fn set<T>(option: &mut Option<T>, value: T, span: Span, what: &str) -> Result<()> {
+pub fn set<T>(option: &mut Option<T>, value: T, span: Span, what: &str) -> Result<()> {
     option.replace(value).map_or(Ok(()), |_| Err(Error::new(span, format!("the {what} is already set"))))
 }
 
@@ -43,6 +45,10 @@ impl Options {
                     "codec" => set(&mut self.codec, meta.value()?.parse()?, span, &word),
                     "secure" => {
                         self.secure = true;
+                        Ok(())
+                    }
+                    "anyone" => {
+                        self.anyone = true;
                         Ok(())
                     }
                     "key" => Err(meta.error("put #[rpc(key)] on the field that is the key")),

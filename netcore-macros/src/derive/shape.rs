@@ -62,6 +62,11 @@ fn conversions(attributes: &[Attribute]) -> String {
     texts.concat()
 }
 
+/// Whether serde is told to leave a field out, or to write it in another form.
+pub fn changes_bytes(attributes: &[Attribute]) -> bool {
+    is_skipped(attributes) || !conversions(attributes).is_empty()
+}
+
 fn tokens(tokens: &dyn ToTokens) -> String {
     tokens.to_token_stream().to_string().replace(' ', "")
 }

@@ -11,15 +11,19 @@ use syn::{
 
 use crate::derive::type_text;
 
+/// With `Handle`, what a handler can take before its message.
+const CONTEXT: [&str; 5] = ["PlayerId", "Option<PlayerId>", "Time", "ObjectId", "Option<ObjectId>"];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mark {
     Rpc,
     Reply,
     Relay,
+    Object,
 }
 
 impl Mark {
-    pub const ALL: [Mark; 3] = [Mark::Rpc, Mark::Reply, Mark::Relay];
+    pub const ALL: [Mark; 4] = [Mark::Rpc, Mark::Reply, Mark::Relay, Mark::Object];
 
     /// Removes a method's mark, and returns it with whether it says `buffered`.
     pub fn take(method: &mut ImplItemFn) -> Result<Option<(Mark, bool)>> {
@@ -45,7 +49,7 @@ impl Mark {
     }
 
     fn word(self) -> &'static str {
-        ["rpc", "reply", "relay"][self as usize]
+        ["rpc", "reply", "relay", "object"][self as usize]
     }
 
     fn example(self) -> &'static str {
@@ -53,11 +57,12 @@ impl Mark {
             "fn say(&mut self, net: &ServerNet, from: PlayerId, say: Say)",
             "fn scored(&mut self, net: &ClientNet, reply: Reply<GetScore>)",
             "fn wave(&mut self, net: &ServerNet, from: PlayerId, to: Target, wave: &Wave) -> bool",
+            "fn ship(&mut self, net: &ClientNet, event: ObjectEvent<Ship>)",
         ][self as usize]
     }
 
     pub fn purpose(self) -> TokenStream {
-        let variant = Ident::new(["Handle", "Reply", "Relay"][self as usize], Span::call_site());
+        let variant = Ident::new(["Handle", "Reply", "Relay", "Object"][self as usize], Span::call_site());
         quote!(::netcore::rpc::Purpose::#variant)
     }
 }
@@ -123,7 +128,7 @@ impl Handler {
         let message = match (mark, last) {
             (Mark::Rpc, ty)
                 if types.len() > 1
-                    && ["PlayerId", "Option<PlayerId>", "Time"].contains(&&*type_text(&ty)) =>
+                    && (CONTEXT.contains(&&*type_text(&ty)) || argument_of(&ty, "Handle").is_some()) =>
             {
                 return Err(complain(ty.span(), "the message comes last"));
             }
@@ -131,7 +136,15 @@ impl Handler {
             (Mark::Rpc, ty) if argument_of(&ty, "Reply").is_some() => {
                 return Err(Error::new_spanned(ty, "mark this method #[reply]"));
             }
+            (Mark::Rpc, ty) if argument_of(&ty, "ObjectEvent").is_some() => {
+                return Err(Error::new_spanned(ty, "mark this method #[object]"));
+            }
             (Mark::Rpc, ty) => ty,
+            (Mark::Object, ty) => {
+                argument_of(&ty, "ObjectEvent").filter(|_| types.len() == 1).ok_or_else(|| {
+                    complain(ty.span(), "an object's handler takes the net and an `ObjectEvent`")
+                })?
+            }
             (Mark::Reply, ty) => argument_of(&ty, "Reply")
                 .ok_or_else(|| complain(ty.span(), "the last argument is a `Reply` of the request"))?,
             (Mark::Relay, Type::Reference(reference)) if types.len() > 1 => {
@@ -163,6 +176,15 @@ impl Handler {
         })
     }
 
+    /// The identity of what it handles.
+    pub fn id(&self) -> TokenStream {
+        let message = &self.message;
+        match self.mark {
+            Mark::Object => quote!(<#message as ::netcore::Object>::INFO.identity.id),
+            _ => quote!(<#message as ::netcore::Rpc>::INFO.id),
+        }
+    }
+
     /// Offers `call` to the method. The spans put each type error at the user's own token.
     pub fn invocation(&self, net: &Ident, call: &Ident, side: &Type) -> TokenStream {
         let Self { method, message, .. } = self;
@@ -178,6 +200,7 @@ impl Handler {
             Mark::Rpc if self.responds_later => ("handle_later", quote!(#first, #second)),
             Mark::Rpc => ("handle", quote!(#first)),
             Mark::Reply => ("handle_reply", quote!(#first)),
+            Mark::Object => ("handle_object", quote!(#first)),
             Mark::Relay if self.may_buffer => ("handle_buffered_relay", quote!(#first, #second)),
             Mark::Relay => ("handle_relay", quote!(#first, #second)),
         };
@@ -189,7 +212,7 @@ impl Handler {
         let mutable = lend.as_ref().map(|_| quote!(mut));
         let answer = quote_spanned!(self.output=> _);
         quote! {
-            #(let #names = #values;)*
+            #(let ::core::option::Option::Some(#names) = #values else { return #call.refuse_object() };)*
             #call.#entry::<#message, #answer, _>(|#mutable #arguments| self.#method(#net, #(#names,)* #lend #arguments));
         }
     }

@@ -65,7 +65,10 @@ fn router(names: TokenStream, block: &ItemImpl, handlers: &[Handler]) -> Result<
         None if blocks.len() == 1 => {
             let (name, first) = (blocks.remove(0), handlers.first());
             let first = first.ok_or_else(|| {
-                Error::new(name.span(), "this block has no method marked #[rpc], #[reply] or #[relay]")
+                Error::new(
+                    name.span(),
+                    "this block has no method marked #[rpc], #[reply], #[relay] or #[object]",
+                )
             })?;
             (quote!(pub(crate) fn #name), first.net.clone())
         }
@@ -79,15 +82,16 @@ fn router(names: TokenStream, block: &ItemImpl, handlers: &[Handler]) -> Result<
     let arms = Mark::ALL.map(|mark| {
         let purpose = mark.purpose();
         let arms = handlers.iter().filter(|handler| handler.mark == mark).map(|handler| {
-            let (Handler { cfgs, message, .. }, invocation) =
-                (handler, handler.invocation(&net, &call, &side));
-            quote!(#(#cfgs)* _ if #id == <#message as ::netcore::Rpc>::INFO.id => { #invocation return; })
+            let (cfgs, own, invocation) =
+                (&handler.cfgs, handler.id(), handler.invocation(&net, &call, &side));
+            quote!(#(#cfgs)* _ if #id == #own => { #invocation return; })
         });
         quote!((#purpose, #id) => match #id { #(#arms)* _ => {} })
     });
     let survey = handlers.iter().map(|Handler { cfgs, message, mark, .. }| {
         let purpose = mark.purpose();
-        quote!(#(#cfgs)* #call.survey::<#message>(#purpose);)
+        let survey = if *mark == Mark::Object { quote!(survey_object) } else { quote!(survey) };
+        quote!(#(#cfgs)* #call.#survey::<#message>(#purpose);)
     });
     Ok(parse_quote! {
         #[allow(unused_variables, clippy::match_single_binding, clippy::unnecessary_mut_passed)]

@@ -85,6 +85,18 @@ pub enum Error {
     /// A request was made to a player who has left.
     #[error("the player has left, so a request to it could have no outcome")]
     PlayerLeft,
+    /// The object has been destroyed, is of another type, or is out of this client's view.
+    #[error("no such object: it has been destroyed, is of another type or is out of view")]
+    NoSuchObject,
+    /// An object was to be given to a player who is not connected.
+    #[error("the owner is not connected: give objects to a player from on_player_connected on")]
+    NoSuchOwner,
+    /// A client set a state that is not its to set.
+    #[error("only the server may set this state, until it grants it to the object's owner")]
+    NotGranted,
+    /// The target does not go with a call on an object, or with one on none.
+    #[error("bad target: {0}")]
+    BadTarget(&'static str),
     /// The peer's dialect has no way to carry this.
     #[error("{what} cannot go to this peer: {problem}")]
     NotCarried {

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::error::{Error, Result};
+use super::error::{Error, Limit, Result};
 use super::rate::Rate;
 
 const KIB: usize = 1 << 10;
@@ -42,6 +42,10 @@ pub struct Limits {
     pub buffer_per_player: usize,
     /// Calls that a client holds or has yet to replay, each counted with 128 bytes of bookkeeping.
     pub held_calls: usize,
+    /// Bytes of one object's encoded state.
+    pub object_state: usize,
+    /// All of a side's objects, each counted with 160 bytes of bookkeeping.
+    pub all_objects: usize,
     /// Calls that the server takes from one client.
     pub inbound_calls: Rate,
     /// Bytes that the server takes from one client.
@@ -93,6 +97,8 @@ impl Default for Limits {
             buffer: 64 * MIB,
             buffer_per_player: 4 * MIB,
             held_calls: 256 * MIB,
+            object_state: 64 * KIB,
+            all_objects: 192 * MIB,
             inbound_calls: Rate::per_second(2000),
             inbound_bytes: Rate::per_second(4 * MIB as u64),
             open_requests: 4096,
@@ -114,6 +120,18 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// For the reliable messages that a server or a client sends.
+    pub(crate) fn reliable_message(&self, is_server: bool) -> Limit {
+        match is_server {
+            true => Limit { bytes: self.message_to_client, setting: "message_to_client" },
+            false => Limit { bytes: self.message_to_server, setting: "message_to_server" },
+        }
+    }
+
+    pub(crate) fn unreliable(&self) -> Limit {
+        Limit { bytes: self.unreliable_message, setting: "unreliable_message" }
+    }
+
     /// Refuses combinations under which a legal call could never arrive.
     pub(crate) fn check(&self) -> Result<()> {
         let largest = self.message_to_client.max(self.message_to_server).max(self.login_data);

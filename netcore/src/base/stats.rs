@@ -54,7 +54,7 @@ pub enum DropReason {
     RateLimited,
     /// An unreliable call that found its queue full, or waited too long for a congested link.
     Congested,
-    /// A sequenced call older than one already delivered.
+    /// A sequenced call older than one already delivered, or a state from an object's former owner.
     Superseded,
     /// An unreliable call that came while its receiver was joining or holding.
     NotReady,
@@ -62,16 +62,18 @@ pub enum DropReason {
     UnknownRpc,
     /// A call whose type differs between the two builds, or whose arguments do not decode.
     BadArguments,
-    /// A relay that was refused.
+    /// A relay that was refused, or a call or a state for another's object.
     Unauthorised,
     /// A packet that the transport could not send.
     SendFailed,
     /// A broadcast or buffered call that a player's dialect cannot carry.
     NotCarried,
+    /// A call on an object that has been destroyed, or that the player does not see.
+    NoSuchObject,
 }
 
 impl DropReason {
-    const ALL: [DropReason; 15] = [
+    const ALL: [DropReason; 16] = [
         Self::Malformed,
         Self::UnknownConnection,
         Self::Forged,
@@ -87,6 +89,7 @@ impl DropReason {
         Self::Unauthorised,
         Self::SendFailed,
         Self::NotCarried,
+        Self::NoSuchObject,
     ];
 }
 

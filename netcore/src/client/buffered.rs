@@ -3,8 +3,8 @@ use std::fmt;
 use super::dispatch::route;
 use super::{ClientCallbacks, ClientNet};
 use crate::driver::Complaints;
-use crate::rpc::{Decode, Letter};
-use crate::{PlayerId, Rpc, Time};
+use crate::rpc::{Decode, Letter, Standing};
+use crate::{ObjectId, PlayerId, Rpc, Time};
 
 /// One call of a buffer that is being replayed.
 pub struct BufferedRpc(pub(super) Letter);
@@ -18,6 +18,11 @@ impl BufferedRpc {
     /// The player that it came from, or `None` for the server.
     pub fn sender(&self) -> Option<PlayerId> {
         self.0.sender()
+    }
+
+    /// The object that it is on.
+    pub fn object(&self) -> Option<ObjectId> {
+        self.0.object.map(|object| object.id)
     }
 
     /// When it was buffered, on the server's clock.
@@ -35,9 +40,21 @@ impl BufferedRpc {
         self.is::<R>().then(|| self.0.decode().ok()).flatten()
     }
 
-    /// Runs its handler now.
+    /// Runs its handler now or, if it is on an object that has yet to appear, right after that has.
     pub fn run(self, game: &mut (impl ClientCallbacks + ?Sized), net: &ClientNet) {
-        route(game, net, &self.0, 0, &mut Complaints::default());
+        let mut letter = self.0;
+        let now = net.0.change_quickly(|sessions, _| {
+            sessions.replicas.iter().for_each(|replicas| replicas.resolve(&mut letter));
+            match letter.object {
+                Some(object) if object.standing == Standing::Absent => {
+                    sessions.current.run_after_objects(letter)
+                }
+                _ => Some(letter),
+            }
+        });
+        if let Some(letter) = now {
+            route(game, net, &letter, 0, &mut Complaints::default());
+        }
     }
 }
 
@@ -46,6 +63,7 @@ impl fmt::Debug for BufferedRpc {
         f.debug_struct("BufferedRpc")
             .field("name", &self.name())
             .field("sender", &self.sender())
+            .field("object", &self.object())
             .finish_non_exhaustive()
     }
 }

@@ -32,7 +32,8 @@ pub trait ClientCallbacks {
     /// Shows a whole buffer, even an empty one, before any of it runs: the server's on joining, and a
     /// group's on being added to it.
     ///
-    /// What stays in `rpcs` runs next, in order. Take an entry out to drop it, to keep it for later
+    /// The objects that come with it appear next, and then what stays in `rpcs` runs, in order.
+    /// Take an entry out to drop it, to keep it for later
     /// or to [`run`](BufferedRpc::run) it now.
     fn on_pre_buffered_rpcs(&mut self, net: &ClientNet, group: Option<GroupId>, rpcs: &mut Vec<BufferedRpc>) {
     }

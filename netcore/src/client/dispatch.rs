@@ -2,10 +2,10 @@
 
 use super::machine::Sessions;
 use super::{ApprovalData, BufferedRpc, Client, ClientCallbacks, ClientNet};
-use crate::Role;
 use crate::driver::Complaints;
 use crate::lifecycle::Milestone;
-use crate::rpc::{Call, GuestMessage, Letter, SessionEvent, Verdict};
+use crate::rpc::{Call, GuestMessage, Letter, RpcErrorKind, SessionEvent, Verdict};
+use crate::{DropReason, Role};
 
 /// Calls handled in one poll. Without a bound, a slow game could be kept in it for good by what the
 /// keeper goes on receiving.
@@ -18,7 +18,7 @@ impl Client {
         self.finish_lookup(now);
         for _ in 0..EVENTS_PER_POLL {
             let (number, event) = self.net.0.change_quickly(|sessions, now| {
-                (sessions.current.number, sessions.current.next_event(now, &mut self.letter))
+                (sessions.current.number, sessions.next_for_game(now, &mut self.letter))
             });
             match event {
                 None => break,
@@ -82,12 +82,30 @@ pub(super) fn route(
 ) {
     let mut call = Call::new(net, letter, letter.sender(), session);
     game.route_rpc(net, &mut call);
-    let Verdict::Failed(kind) = call.finish() else { return };
-    let error = net.0.change_quickly(|sessions, now| {
-        if let Some((link, reason)) = sessions.current.attempt.link_mut().zip(kind.drop_reason()) {
-            link.drops_mut().count(reason);
+    let kind = match call.finish() {
+        Verdict::Handled => return,
+        Verdict::Dropped(reason) => {
+            return net.0.change_quickly(|sessions, _| count_drop(sessions, Some(reason)));
         }
-        complaints.file(now, letter, *kind)
+        Verdict::Failed(kind) => *kind,
+    };
+    let error = net.0.change_quickly(|sessions, now| {
+        // A game may poll for its objects and have no handler, so it is told only once for each type.
+        let is_unreadable =
+            letter.is_notice() && matches!(kind, RpcErrorKind::Unknown | RpcErrorKind::Changed);
+        if is_unreadable && !sessions.replicas.as_mut()?.is_first_complaint(letter.id()) {
+            return None;
+        }
+        count_drop(sessions, kind.drop_reason());
+        Some(complaints.file(now, letter, kind))
     });
-    game.on_rpc_error(net, &error);
+    if let Some(error) = error {
+        game.on_rpc_error(net, &error);
+    }
+}
+
+fn count_drop(sessions: &mut Sessions, reason: Option<DropReason>) {
+    if let Some((link, reason)) = sessions.current.attempt.link_mut().zip(reason) {
+        link.drops_mut().count(reason);
+    }
 }

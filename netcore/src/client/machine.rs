@@ -5,14 +5,17 @@ use super::clock::SmoothClock;
 use super::redirects::Destination;
 use crate::driver::{Address, Machine};
 use crate::link::{Arrival, Route};
-use crate::rpc::Session;
+use crate::objects::Replicas;
+use crate::rpc::{Letter, Session, SessionEvent};
 use crate::transport::{Frames, StreamCommand, StreamEvent};
-use crate::{ConnectFailure, DisconnectReason, Role, Time};
+use crate::{ConnectFailure, DisconnectReason, Error, ObjectId, Result, Role, Time};
 
 /// A client's attempts: the one that has the network, and those that wait for it to end.
 pub(crate) struct Sessions {
     pub role: Role,
     pub current: Session,
+    /// The objects of the current attempt, once there has been one.
+    pub replicas: Option<Box<Replicas>>,
     pub queued: VecDeque<(Destination, Session)>,
     /// The address that the game last gave.
     pub address: Address,
@@ -31,6 +34,7 @@ impl Sessions {
         Self {
             role,
             current,
+            replicas: None,
             queued: VecDeque::new(),
             address,
             stopping: false,
@@ -45,6 +49,53 @@ impl Sessions {
     pub fn newest(&mut self) -> &mut Session {
         self.dirty = true;
         self.queued.back_mut().map_or(&mut self.current, |(_, session)| session)
+    }
+
+    /// The attempt in which this client sees `object`.
+    pub fn seeing(&mut self, object: ObjectId) -> Result<&mut Session> {
+        self.replicas.as_ref().filter(|replicas| replicas.exists(object)).ok_or(Error::NoSuchObject)?;
+        self.dirty = true;
+        Ok(&mut self.current)
+    }
+
+    /// A hold ends with the connection.
+    #[inline]
+    fn has_notices(&self) -> bool {
+        self.replicas.as_ref().is_some_and(|replicas| replicas.has_notices())
+            && (!self.current.held || self.current.attempt.is_over())
+    }
+
+    /// The next thing for the game. Messages about state are acted on here, and come out as notices.
+    #[inline]
+    pub fn next_for_game(&mut self, now: Time, letter: &mut Letter) -> Option<SessionEvent> {
+        loop {
+            if self.has_notices() {
+                self.replicas.as_mut()?.pop_notice(letter);
+                return Some(SessionEvent::Letter);
+            }
+            match (self.current.next_event(now, letter)?, &mut self.replicas) {
+                (SessionEvent::Letter, replicas) if let Some(topic) = letter.topic() => {
+                    let attempt = &mut self.current.attempt;
+                    let me = attempt.player?;
+                    let replicas = replicas.get_or_insert_with(|| Replicas::new(me, &attempt.limits).into());
+                    if replicas.handle(now, topic, letter).is_err() {
+                        attempt.close(now, DisconnectReason::ProtocolViolation);
+                    }
+                }
+                (SessionEvent::Milestone(ending), Some(replicas)) if self.current.attempt.is_over() => {
+                    replicas.hide_all();
+                    if !replicas.has_notices() {
+                        self.replicas = None;
+                    }
+                    self.current.postpone(ending);
+                }
+                (SessionEvent::Letter, Some(replicas)) => {
+                    replicas.resolve(letter);
+                    return Some(SessionEvent::Letter);
+                }
+                (event, _) => return Some(event),
+            }
+        }
     }
 
     pub fn is_running(&self) -> bool {
@@ -151,18 +202,26 @@ impl Machine for Sessions {
     #[inline]
     fn transmit(&mut self, now: Time, out: &mut [Frames]) -> bool {
         self.dirty = false;
+        if let Some(replicas) = self.replicas.as_mut().filter(|_| self.current.attempt.is_connected())
+            && let Some(link) = self.current.attempt.connection()
+        {
+            replicas.transmit(now, link);
+        }
         self.current.attempt.dialer.as_mut().is_none_or(|dialer| dialer.transmit(now, out))
     }
 
     #[inline]
     fn next_timer(&self) -> Time {
         let dialer = self.current.attempt.dialer.as_ref();
-        dialer.map_or(Time::NEVER, |dialer| if self.dirty { Time::ZERO } else { dialer.next_timer() })
+        let link =
+            dialer.map_or(Time::NEVER, |dialer| if self.dirty { Time::ZERO } else { dialer.next_timer() });
+        let replicas = self.replicas.as_ref().filter(|_| self.current.attempt.is_connected());
+        replicas.map_or(link, |replicas| replicas.next_timer().min(link))
     }
 
     #[inline]
     fn next_event(&self) -> Time {
-        if self.current.is_over() && !self.queued.is_empty() {
+        if (self.current.is_over() && !self.queued.is_empty()) || self.has_notices() {
             Time::ZERO
         } else {
             self.current.next_event_at()

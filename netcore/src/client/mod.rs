@@ -9,6 +9,7 @@ mod dispatch;
 mod join;
 mod machine;
 mod net;
+mod objects;
 mod redirects;
 mod start;
 

@@ -20,18 +20,18 @@ impl ClientNet {
     /// Calls the server. While connecting, a reliable call waits and an unreliable one is dropped.
     #[inline]
     pub fn rpc(&self, call: &impl Rpc) -> Result<()> {
-        self.0.change_quickly(|sessions, now| sessions.newest().call(now, call))
+        self.0.change_quickly(|sessions, now| sessions.newest().call(now, None, call))
     }
 
     /// Asks the server to pass a call on to other players, which the type's `#[relay]` hook decides.
     pub fn relay<'a>(&self, target: impl Into<Target<'a>>, call: &impl Rpc) -> Result<()> {
         let target = target.into();
-        self.0.change_quickly(|sessions, now| sessions.newest().relay(now, target, call))
+        self.0.change_quickly(|sessions, now| sessions.newest().relay(now, None, target, call))
     }
 
     /// Asks the server. The type's `#[reply]` handler gets exactly one outcome, with the returned id.
     pub fn request(&self, request: &impl Request) -> Result<RequestId> {
-        self.0.change(|sessions, now| sessions.newest().request(now, request))
+        self.0.change(|sessions, now| sessions.newest().request(now, None, request))
     }
 
     /// Sends a message to a dialect's server without waiting to be accepted: a ping, a registration,
@@ -45,7 +45,7 @@ impl ClientNet {
         self.0.flush();
     }
 
-    /// Holds every call back, as while a level loads. Unreliable calls are dropped meanwhile.
+    /// Holds every call and object back, as while a level loads. Unreliable calls are dropped meanwhile.
     /// A disconnect still gets through, and what is held goes with it.
     pub fn hold(&self) {
         self.0.change_quickly(|sessions, _| sessions.newest().held = true);

@@ -25,7 +25,7 @@ mod unreliable;
 
 pub(crate) use any::Link;
 pub(crate) use chunk::{Chunk, Chunks, Payload};
-pub(crate) use connection::{Connection, Ending, Fence};
+pub(crate) use connection::{Connection, Ending, Fence, Gauge};
 pub(crate) use dialer::{DialError, Dialer};
 pub(crate) use foreign::{Conversation, Protocol};
 pub use handshake::keys::{PublicKey, ServerKey};

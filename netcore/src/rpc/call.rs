@@ -5,10 +5,10 @@ use std::fmt::Display;
 use super::envelope::Envelope;
 use super::requests::Replier;
 use super::{
-    Decode, Letter, Reply, ReplyAddress, ReplyStatus, Request, RequestError, Responder, Rpc, RpcErrorKind,
-    RpcInfo, Target,
+    Decode, Letter, ObjectId, Reply, ReplyAddress, ReplyStatus, Request, RequestError, Responder, Rpc,
+    RpcErrorKind, RpcInfo, Standing, Target,
 };
-use crate::{Error, PlayerId, Result, Time, codec};
+use crate::{DropReason, Error, PlayerId, Result, Time, codec};
 
 /// [`ServerNet`](crate::ServerNet) or [`ClientNet`](crate::ClientNet).
 #[diagnostic::on_unimplemented(
@@ -20,19 +20,19 @@ pub trait Side: Replier + Clone + 'static {
     type Sender: Copy;
 }
 
-/// What a handler can ask for between the net and the message: the sender, and the send [`Time`].
+/// What a handler can ask for between the net and the message: the sender, the send [`Time`] and the object.
 #[diagnostic::on_unimplemented(
     message = "a handler on this side cannot take `{Self}` before its message",
-    note = "a server's can take `PlayerId` and `Time`; a client's can take `Option<PlayerId>` and `Time`"
+    note = "a server's can take `PlayerId`, a client's `Option<PlayerId>`, and both `Time`, `Handle<T>`, `ObjectId` and `Option<ObjectId>`"
 )]
-pub trait FromCall<N: Side> {
-    /// Reads it from the call.
-    fn from_call(call: &Call<'_, N>) -> Self;
+pub trait FromCall<N: Side>: Sized {
+    /// Reads it from the call, or gives `None` if the call is not on such an object.
+    fn from_call(call: &Call<'_, N>) -> Option<Self>;
 }
 
 impl<N: Side> FromCall<N> for Time {
-    fn from_call(call: &Call<'_, N>) -> Self {
-        call.sent_at()
+    fn from_call(call: &Call<'_, N>) -> Option<Self> {
+        Some(call.sent_at())
     }
 }
 
@@ -74,6 +74,7 @@ pub enum Purpose {
     Handle,
     Relay,
     Reply,
+    Object,
     /// None: it only notes each handler that it is offered, so that clashes show at start.
     Survey,
 }
@@ -81,8 +82,8 @@ pub enum Purpose {
 /// How routing a call ended.
 pub(crate) enum Verdict {
     Handled,
-    /// A relay hook said no.
-    Vetoed,
+    /// It is no mistake of anybody's: a relay hook said no, or the object has gone.
+    Dropped(DropReason),
     Failed(Box<RpcErrorKind>),
 }
 
@@ -108,14 +109,14 @@ pub(crate) enum Verdict {
 /// Routing also runs once at start with a call that no handler takes, so do nothing else in it.
 pub struct Call<'a, N: Side> {
     pub(crate) net: &'a N,
-    letter: &'a Letter,
+    pub(crate) letter: &'a Letter,
     sender: N::Sender,
     id: u64,
     purpose: Purpose,
     /// Until somebody takes on answering the request.
     reply_to: Option<ReplyAddress>,
     pub(crate) verdict: Option<Verdict>,
-    surveyed: Vec<(Purpose, &'static RpcInfo)>,
+    pub(crate) surveyed: Vec<(Purpose, &'static RpcInfo)>,
 }
 
 impl<'a, N: Side> Call<'a, N> {
@@ -127,9 +128,12 @@ impl<'a, N: Side> Call<'a, N> {
             Envelope::Request(id) => (Purpose::Handle, Some(ReplyAddress { peer, lane: letter.lane, id })),
             Envelope::Reply(..) => (Purpose::Reply, None),
             Envelope::Relay => (Purpose::Relay, None),
-            Envelope::ReplayBegin(_) | Envelope::ReplayEnd => (Purpose::Survey, None),
+            Envelope::Notice => (Purpose::Object, None),
+            Envelope::ReplayBegin(_) | Envelope::ReplayEnd | Envelope::Objects(_) => (Purpose::Survey, None),
         };
-        Self { net, letter, sender, id: letter.id(), purpose, reply_to, verdict: None, surveyed: Vec::new() }
+        let absent = letter.object.filter(|object| object.standing == Standing::Absent);
+        let verdict = absent.map(|_| Verdict::Dropped(DropReason::NoSuchObject));
+        Self { net, letter, sender, id: letter.id(), purpose, reply_to, verdict, surveyed: Vec::new() }
     }
 
     /// Who made the call. The server stamps this, so a client cannot forge it.
@@ -144,10 +148,21 @@ impl<'a, N: Side> Call<'a, N> {
         self.letter.sent_at
     }
 
+    /// The object that the call is on.
+    #[inline]
+    pub fn object(&self) -> Option<ObjectId> {
+        self.letter.object.map(|object| object.id)
+    }
+
+    #[inline]
+    pub(crate) fn object_of_type(&self, type_id: u64) -> Option<ObjectId> {
+        self.letter.object.filter(|object| object.type_id == type_id).map(|object| object.id)
+    }
+
     /// Runs `handler` if the call is an `R`. For a request, what it returns is the reply.
     #[inline]
     pub fn handle<R: Decode<'a>, A: Answer<R::Reply, M>, M>(&mut self, handler: impl FnOnce(R) -> A) {
-        self.run::<R>(Purpose::Handle, |call| {
+        self.run(R::INFO, Purpose::Handle, |call| {
             let reply = handler(call.letter.decode()?).into_result().map_err(RpcErrorKind::Handler)?;
             call.reply_to.take().map_or(Ok(()), |to| to.answer(call.net, &reply).map_err(RpcErrorKind::Send))
         });
@@ -159,7 +174,7 @@ impl<'a, N: Side> Call<'a, N> {
         R: Decode<'a> + Request,
         A: Answer<(), M>,
     {
-        self.run::<R>(Purpose::Handle, |call| {
+        self.run(R::INFO, Purpose::Handle, |call| {
             let request = call.letter.decode()?;
             let route = call.reply_to.take().map(|to| (Box::new(call.net.clone()) as Box<dyn Replier>, to));
             handler(request, Responder::new(route)).into_result().map_err(RpcErrorKind::Handler)
@@ -168,7 +183,7 @@ impl<'a, N: Side> Call<'a, N> {
 
     /// Runs `handler` if this is the outcome of a request `R` that this side made.
     pub fn handle_reply<R: Request, A: Answer<(), M>, M>(&mut self, handler: impl FnOnce(Reply<R>) -> A) {
-        self.run::<R>(Purpose::Reply, |call| {
+        self.run(R::INFO, Purpose::Reply, |call| {
             let Some(outcome) = call.letter.outcome() else { return Ok(()) };
             let mut undecodable = None;
             let result = outcome.error.map_or(Ok(()), Err).and_then(|()| {
@@ -187,25 +202,39 @@ impl<'a, N: Side> Call<'a, N> {
         &mut self,
         relay: impl FnOnce(Target<'a>, R) -> Result<bool, RpcErrorKind>,
     ) {
-        self.run::<R>(Purpose::Relay, |call| {
+        self.run(R::INFO, Purpose::Relay, |call| {
             let target = call.letter.extra.as_ref().and_then(|extra| extra.relay.get());
             if !relay(target.ok_or(RpcErrorKind::RelayRefused)?, call.letter.decode()?)? {
-                call.verdict = Some(Verdict::Vetoed);
+                call.verdict = Some(Verdict::Dropped(DropReason::Unauthorised));
             }
             Ok(())
         });
     }
 
     #[inline]
-    fn run<R: Rpc>(&mut self, purpose: Purpose, handler: impl FnOnce(&mut Self) -> Result<(), RpcErrorKind>) {
+    pub(crate) fn run(
+        &mut self,
+        info: &'static RpcInfo,
+        purpose: Purpose,
+        handler: impl FnOnce(&mut Self) -> Result<(), RpcErrorKind>,
+    ) {
         if self.purpose == Purpose::Survey {
-            self.survey::<R>(purpose);
-        } else if self.id == R::INFO.id && self.purpose == purpose && self.verdict.is_none() {
+            self.surveyed.push((purpose, info));
+        } else if self.id == info.id && self.purpose == purpose && self.verdict.is_none() {
             self.verdict = Some(Verdict::Handled);
-            if let Err(error) = handler(self) {
+            let refused =
+                self.letter.object.is_some_and(|it| it.standing == Standing::NotOwner && !info.anyone);
+            if let Err(error) = if refused { Err(RpcErrorKind::NotOwner) } else { handler(self) } {
                 self.verdict = Some(Verdict::Failed(error.into()));
             }
         }
+    }
+
+    /// The handler's [`FromCall`] has found no object of its type.
+    #[doc(hidden)]
+    #[cold]
+    pub fn refuse_object(&mut self) {
+        self.verdict.get_or_insert_with(|| Verdict::Failed(RpcErrorKind::WrongObject.into()));
     }
 
     #[doc(hidden)]
@@ -243,15 +272,15 @@ impl<'a, N: Side> Call<'a, N> {
 
 impl<N: Side<Sender = PlayerId>> FromCall<N> for PlayerId {
     #[inline]
-    fn from_call(call: &Call<'_, N>) -> Self {
-        call.sender()
+    fn from_call(call: &Call<'_, N>) -> Option<Self> {
+        Some(call.sender())
     }
 }
 
 impl<N: Side<Sender = Option<PlayerId>>> FromCall<N> for Option<PlayerId> {
     #[inline]
-    fn from_call(call: &Call<'_, N>) -> Self {
-        call.sender()
+    fn from_call(call: &Call<'_, N>) -> Option<Self> {
+        Some(call.sender())
     }
 }
 

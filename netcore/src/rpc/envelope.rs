@@ -1,8 +1,9 @@
 //! The header that says what a message on an RPC lane is.
 
-use super::{GroupId, Target};
+use super::{Addressee, GroupId, ObjectId, Target};
 use crate::PlayerId;
 use crate::base::wire::{Malformed, Parsed, Reader, put_varint};
+use crate::link::Lane;
 
 const FROM: u8 = 0;
 const REQUEST: u8 = 1;
@@ -10,6 +11,47 @@ const REPLY: u8 = 2;
 const RELAY: u8 = 3;
 const REPLAY_BEGIN: u8 = 4;
 const REPLAY_END: u8 = 5;
+/// Only a call on an object needs this kind.
+const PLAIN: u8 = 6;
+/// Added to the kind of a call, a request or a relay.
+const ON_OBJECT: u8 = 0x80;
+
+/// What a message of the objects' own is about. These are its kinds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Topic {
+    Appear = 8,
+    Restate,
+    Hide,
+    Destroy,
+    Bulky,
+    Confirm,
+    Snapshot,
+    Ack,
+}
+
+impl Topic {
+    fn of_kind(kind: u8) -> Option<Self> {
+        use Topic::*;
+        [Appear, Restate, Hide, Destroy, Bulky, Confirm, Snapshot, Ack]
+            .into_iter()
+            .find(|&it| it as u8 == kind)
+    }
+
+    #[inline]
+    pub fn write(self, type_index: usize, out: &mut Vec<u8>) {
+        Envelope::Objects(self).write(type_index, None, None, out);
+    }
+
+    #[inline]
+    pub fn lane(self) -> Lane {
+        if matches!(self, Self::Snapshot | Self::Ack) { Lane::UNRELIABLE } else { Lane::DEFAULT }
+    }
+
+    /// Whether it is among the messages that both sides count.
+    pub fn is_event(self) -> bool {
+        self as u8 <= Self::Bulky as u8
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReplyStatus {
@@ -28,28 +70,53 @@ pub(super) enum Envelope {
     Relay,
     ReplayBegin(Option<GroupId>),
     ReplayEnd,
+    Objects(Topic),
+    /// Never sent: what has happened to an object, on its way to a handler.
+    Notice,
 }
 
 impl Envelope {
     /// Whether the message is of a declared type.
     #[inline]
     pub fn has_type(self) -> bool {
-        matches!(self, Self::Call(_) | Self::Request(_) | Self::Relay)
+        matches!(self, Self::Call(_) | Self::Request(_) | Self::Relay | Self::Objects(Topic::Appear))
     }
 
     #[inline]
-    pub fn write(self, type_index: usize, relay: Option<&Target<'_>>, out: &mut Vec<u8>) {
+    pub fn may_take(self, lane: Lane) -> bool {
+        match self {
+            Self::Call(_) | Self::Relay => true,
+            Self::Objects(topic) => topic.lane() == lane,
+            _ => lane != Lane::UNRELIABLE,
+        }
+    }
+
+    #[inline]
+    pub fn write(
+        self,
+        type_index: usize,
+        on: Option<Addressee>,
+        relay: Option<&Target<'_>>,
+        out: &mut Vec<u8>,
+    ) {
         let (kind, number) = match self {
-            Self::Call(None) => return put_varint(out, type_index as u64 * 2),
+            Self::Call(None) if on.is_none() => return put_varint(out, type_index as u64 * 2),
+            Self::Call(None) => (PLAIN, None),
             Self::Call(Some(sender)) => (FROM, Some(sender.0 & ((1 << 56) - 1))),
             Self::Request(id) => (REQUEST, Some(id)),
             Self::Reply(id, _) => (REPLY, Some(id)),
             Self::Relay => (RELAY, None),
             Self::ReplayBegin(group) => (REPLAY_BEGIN, Some(group.map_or(0, |group| u64::from(group.0) + 1))),
             Self::ReplayEnd => (REPLAY_END, None),
+            Self::Objects(topic) => (topic as u8, None),
+            Self::Notice => unreachable!("a notice is never sent"),
         };
         put_varint(out, type_index as u64 * 2 + 1);
-        out.push(kind);
+        out.push(kind | on.map_or(0, |_| ON_OBJECT));
+        if let Some(Addressee { id, after, .. }) = on {
+            put_varint(out, id.0);
+            put_varint(out, after);
+        }
         if let Some(number) = number {
             put_varint(out, number);
         }
@@ -61,14 +128,19 @@ impl Envelope {
         }
     }
 
-    /// Returns the envelope and the type's index. A relay's target is left to read.
+    /// Returns the envelope, the type's index and the object. A relay's target is left to read.
     #[inline]
-    pub fn read(reader: &mut Reader<'_>) -> Parsed<(Self, usize)> {
+    pub fn read(reader: &mut Reader<'_>) -> Parsed<(Self, usize, Option<Addressee>)> {
         let head = reader.bounded(2 * super::types::MAX_TYPES - 1)?;
         if head % 2 == 0 {
-            return Ok((Self::Call(None), head / 2));
+            return Ok((Self::Call(None), head / 2, None));
         }
-        let envelope = match reader.u8()? {
+        let (kind, mut on) = (reader.u8()?, None);
+        if matches!(kind ^ ON_OBJECT, PLAIN | FROM | REQUEST | RELAY) {
+            on = Some(Addressee::new(ObjectId(reader.varint()?), reader.varint()?));
+        }
+        let envelope = match kind ^ on.map_or(0, |_| ON_OBJECT) {
+            PLAIN if on.is_some() => Self::Call(None),
             FROM => Self::Call(Some(PlayerId(reader.varint()?))),
             REQUEST => Self::Request(reader.varint()?),
             REPLY => {
@@ -82,8 +154,8 @@ impl Envelope {
                 Self::ReplayBegin(group.map(GroupId))
             }
             REPLAY_END => Self::ReplayEnd,
-            _ => return Err(Malformed),
+            kind => Self::Objects(Topic::of_kind(kind).ok_or(Malformed)?),
         };
-        Ok((envelope, head / 2))
+        Ok((envelope, head / 2, on))
     }
 }

@@ -19,7 +19,9 @@ pub struct RpcError {
 #[non_exhaustive]
 pub enum RpcErrorKind {
     /// This side has no handler for it.
-    #[error("no handler; add one marked #[rpc], or #[reply] for the outcome of a request")]
+    #[error(
+        "no handler; add one marked #[rpc], #[reply] for the outcome of a request or #[object] for an object"
+    )]
     Unknown,
     /// The sender's build of the type has other fields.
     #[error("the sender's fields differ from ours; only add fields at the end, marked #[serde(default)]")]
@@ -39,6 +41,12 @@ pub enum RpcErrorKind {
          and a group must have the sender as a member"
     )]
     RelayRefused,
+    /// A client called an object that it does not own.
+    #[error("only the object's owner may make this call, unless its type is marked #[rpc(anyone)]")]
+    NotOwner,
+    /// The handler takes an object, and the call is on none or on one of another type.
+    #[error("the handler takes another object than the call is on; send it with rpc_on")]
+    WrongObject,
     /// The reply or the relayed call could not be sent.
     #[error("cannot send on: {0}")]
     Send(Error),
@@ -49,8 +57,8 @@ impl RpcErrorKind {
     pub(crate) fn drop_reason(&self) -> Option<DropReason> {
         match self {
             Self::Unknown => Some(DropReason::UnknownRpc),
-            Self::Changed | Self::BadArguments(_) => Some(DropReason::BadArguments),
-            Self::RelayRefused => Some(DropReason::Unauthorised),
+            Self::Changed | Self::BadArguments(_) | Self::WrongObject => Some(DropReason::BadArguments),
+            Self::RelayRefused | Self::NotOwner => Some(DropReason::Unauthorised),
             Self::Handler(_) | Self::Panicked | Self::Send(_) => None,
         }
     }

@@ -34,7 +34,7 @@ impl Protocol {
 /// type of each index.
 pub(super) fn forward(conversation: &mut Conversation, infos: &[&RpcInfo], bytes: &[u8]) {
     for mut reader in messages(bytes).map(Reader) {
-        let Ok((Envelope::Call(_), index)) = Envelope::read(&mut reader) else { continue };
+        let Ok((Envelope::Call(_), index, None)) = Envelope::read(&mut reader) else { continue };
         match conversation.protocol().number(infos[index], reader.0.len()) {
             Ok(number) => conversation.send(number, reader.0),
             Err(_) => conversation.drops.count(DropReason::NotCarried),

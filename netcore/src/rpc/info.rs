@@ -30,6 +30,8 @@ pub struct RpcInfo {
     pub keep_last: Option<usize>,
     /// Whether it may never travel in plaintext.
     pub secure: bool,
+    /// Whether a client may call it on an object that it sees but does not own.
+    pub anyone: bool,
     /// Its codec's format and its number, by which a dialect carries it.
     pub foreign: Option<(&'static str, i32)>,
     #[doc(hidden)]
@@ -83,6 +85,7 @@ impl RpcInfo {
             channel: 0,
             keep_last: None,
             secure: false,
+            anyone: false,
             foreign: None,
             keyed: false,
             path,
@@ -121,7 +124,7 @@ impl RpcInfo {
 
     /// Given two descriptions with one id, checks that they are of one type.
     #[inline]
-    pub(super) fn check_same(&self, other: &RpcInfo) -> Result<()> {
+    pub(crate) fn check_same(&self, other: &RpcInfo) -> Result<()> {
         let same =
             std::ptr::eq(self, other) || (self.fingerprint == other.fingerprint && self.path == other.path);
         if same { Ok(()) } else { Err(Error::Clash { first: self.path, second: other.path }) }

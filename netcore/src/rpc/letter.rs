@@ -6,7 +6,7 @@ use super::envelope::Envelope;
 use super::requests::Outcome;
 use super::target::RelayTarget;
 use super::types::{PeerType, PeerTypes};
-use super::{Decode, RpcErrorKind};
+use super::{Addressee, Decode, ObjectId, RpcErrorKind, Standing, Topic};
 use crate::base::wire::{Malformed, Parsed, Reader};
 use crate::codec::Input;
 use crate::lifecycle::is_redirect;
@@ -22,9 +22,10 @@ pub(crate) struct Letter {
     pub(super) lane: Lane,
     /// On the server's clock.
     pub sent_at: Time,
-    pub(super) declared: Arc<PeerType>,
-    pub(super) bytes: Vec<u8>,
-    pub(super) max_depth: usize,
+    pub declared: Arc<PeerType>,
+    pub object: Option<Addressee>,
+    pub bytes: Vec<u8>,
+    pub max_depth: usize,
     /// What only relays and replies need.
     pub(super) extra: Option<Box<Extra>>,
 }
@@ -50,6 +51,7 @@ impl Letter {
             lane: Lane::DEFAULT,
             sent_at: Time::ZERO,
             declared,
+            object: None,
             bytes,
             max_depth,
             extra: None,
@@ -71,6 +73,25 @@ impl Letter {
         if let Envelope::Call(sender) = self.envelope { sender } else { None }
     }
 
+    /// What it is about, if it is one of the objects' own messages.
+    #[inline]
+    pub fn topic(&self) -> Option<Topic> {
+        if let Envelope::Objects(topic) = self.envelope { Some(topic) } else { None }
+    }
+
+    #[inline]
+    pub fn is_notice(&self) -> bool {
+        self.envelope == Envelope::Notice
+    }
+
+    /// Becomes word of something that has happened to an object.
+    #[inline]
+    pub fn set_notice(&mut self, declared: Arc<PeerType>, id: ObjectId, at: Time, bytes: &[u8]) {
+        self.object = Some(Addressee { id, after: 0, type_id: declared.id, standing: Standing::Free });
+        (self.envelope, self.sent_at, self.declared) = (Envelope::Notice, at, declared);
+        bytes.clone_into(&mut self.bytes);
+    }
+
     #[inline]
     pub(super) fn outcome(&self) -> Option<&Outcome> {
         self.extra.as_ref().filter(|_| matches!(self.envelope, Envelope::Reply(..)))?.outcome.as_ref()
@@ -80,6 +101,7 @@ impl Letter {
         if outcome.error.is_some() {
             (self.envelope, self.sent_at) = (Envelope::Reply(outcome.id.0, super::ReplyStatus::Failed), now);
         }
+        self.object = None;
         self.extra.get_or_insert_default().outcome = Some(outcome);
     }
 
@@ -106,12 +128,19 @@ impl Letter {
             .map_err(RpcErrorKind::BadArguments)
     }
 
-    /// Becomes the next message on `lanes`, and returns whether there was one.
+    /// Becomes the next message on `lanes`, and returns whether there was one. `events` is how many
+    /// events of objects have been read.
     #[inline]
-    pub(super) fn read(&mut self, link: &mut Connection, types: &mut PeerTypes, lanes: u32) -> Parsed<bool> {
+    pub(super) fn read(
+        &mut self,
+        link: &mut Connection,
+        types: &mut PeerTypes,
+        lanes: u32,
+        events: u64,
+    ) -> Parsed<bool> {
         loop {
             let taken = link.read(lanes | Lane::CONTROL.bit(), |lane, message| {
-                self.take(lane, message, types).transpose()
+                self.take(lane, message, types, events).transpose()
             });
             match taken?.transpose()? {
                 None => return Ok(false),
@@ -131,14 +160,21 @@ impl Letter {
                 self.declared = declared.clone();
             }
             (self.envelope, self.lane, self.sent_at) = (Envelope::Call(None), Lane::DEFAULT, now);
+            self.object = None;
             body.clone_into(&mut self.bytes);
         });
         read.is_some()
     }
 
-    /// `None` leaves a reliable call to wait for its declaration, which travels on another lane.
+    /// `None` leaves a reliable call to wait for its declaration or its object, which travel on other lanes.
     #[inline]
-    fn take(&mut self, lane: Lane, message: Message<'_>, types: &mut PeerTypes) -> Parsed<Option<Taken>> {
+    fn take(
+        &mut self,
+        lane: Lane,
+        message: Message<'_>,
+        types: &mut PeerTypes,
+        events: u64,
+    ) -> Parsed<Option<Taken>> {
         if lane == Lane::CONTROL {
             // It is for the lifecycle, once the connection has ended.
             if is_redirect(message.bytes) {
@@ -147,16 +183,17 @@ impl Letter {
             return types.declare(message.bytes).map(|()| Some(Taken::Declaration));
         }
         let mut reader = Reader(message.bytes);
-        let (envelope, index) = Envelope::read(&mut reader)?;
+        let (envelope, index, object) = Envelope::read(&mut reader)?;
         if envelope == Envelope::Relay {
             self.extra.get_or_insert_default().relay.read(&mut reader)?;
         }
         let unreliable = lane == Lane::UNRELIABLE;
-        if unreliable && !matches!(envelope, Envelope::Call(_) | Envelope::Relay) {
+        if !envelope.may_take(lane) {
             return Err(Malformed);
         }
         if envelope.has_type() {
-            let Some((declared, newest)) = types.get(index) else {
+            let has_overtaken = object.is_some_and(|object| object.after > events);
+            let Some((declared, newest)) = types.get(index).filter(|_| !has_overtaken) else {
                 return Ok(unreliable.then_some(Taken::Dropped(DropReason::NotReady)));
             };
             if unreliable && declared.sequenced {
@@ -169,7 +206,7 @@ impl Letter {
                 self.declared = declared.clone();
             }
         }
-        (self.envelope, self.lane, self.sent_at) = (envelope, lane, message.sent_at);
+        (self.envelope, self.lane, self.sent_at, self.object) = (envelope, lane, message.sent_at, object);
         self.bytes.clear();
         self.bytes.extend_from_slice(reader.0);
         Ok(Some(Taken::Letter))

@@ -3,6 +3,7 @@
 //! A game meets these traits through `#[derive(Rpc)]` and `#[netcore::rpcs]`, and needs them by name
 //! only to write generic code or to route calls by hand with [`Call`].
 
+mod addressee;
 mod call;
 mod envelope;
 mod error;
@@ -19,22 +20,25 @@ mod types;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use addressee::ObjectId;
+pub(crate) use addressee::{Addressee, Standing};
 pub use call::{Answer, Call, FromCall, Side};
 #[doc(hidden)]
 pub use call::{Purpose, marker};
 pub(crate) use call::{Verdict, check_routes};
-pub(crate) use envelope::ReplyStatus;
+pub(crate) use envelope::{ReplyStatus, Topic};
 pub use error::{RpcError, RpcErrorKind};
 #[doc(hidden)]
 pub use foreign::GuestMessage;
 pub(crate) use foreign::{read_tagged, tag, tagged};
-pub(crate) use hub::{Hub, HubEvent};
+pub(crate) use hub::{Hub, HubEvent, Opening};
 pub use info::{Delivery, RpcInfo};
 pub(crate) use letter::Letter;
 pub(crate) use requests::{Replier, ReplyAddress, WriteReply};
 pub use requests::{Reply, RequestError, RequestId, Responder};
 pub(crate) use session::{Session, SessionEvent};
 pub use target::{GroupId, Target};
+pub(crate) use types::PeerType;
 
 use crate::codec::{CodecError, Input};
 
@@ -108,7 +112,7 @@ impl<R: Rpc> AnyRpc for R {
 
 /// Gives back the memory of a reused buffer that an unusually large message has grown.
 #[inline]
-fn shrink_scratch(buffer: &mut Vec<u8>) {
+pub(crate) fn shrink_scratch(buffer: &mut Vec<u8>) {
     const KEPT_CAPACITY: usize = 256 << 10;
     if buffer.capacity() > KEPT_CAPACITY {
         *buffer = Vec::new();

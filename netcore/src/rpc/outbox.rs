@@ -1,6 +1,6 @@
 use super::envelope::Envelope;
 use super::types::OwnTypes;
-use super::{AnyRpc, ReplyStatus, RpcInfo, Target, WriteReply};
+use super::{Addressee, AnyRpc, ReplyStatus, RpcInfo, Target, WriteReply};
 use crate::base::error::Limit;
 use crate::codec::CodecError;
 use crate::link::{Lane, Protocol, put_message};
@@ -21,37 +21,33 @@ pub(super) struct Outbox {
 
 impl Outbox {
     pub fn new(limits: &Limits, is_server: bool) -> Self {
-        let mut outbox = Self {
+        let (reliable, unreliable) = (limits.reliable_message(is_server), limits.unreliable());
+        Self {
             types: OwnTypes::default(),
             message: Vec::new(),
             body_len: 0,
             announced: 0,
-            reliable: Limit {
-                bytes: 0,
-                setting: if is_server { "message_to_client" } else { "message_to_server" },
-            },
-            unreliable: Limit { bytes: 0, setting: "unreliable_message" },
-        };
-        outbox.set_limits(limits, is_server);
-        outbox
+            reliable,
+            unreliable,
+        }
     }
 
     pub fn set_limits(&mut self, limits: &Limits, is_server: bool) {
-        self.reliable.bytes = if is_server { limits.message_to_client } else { limits.message_to_server };
-        self.unreliable.bytes = limits.unreliable_message;
+        (self.reliable, self.unreliable) = (limits.reliable_message(is_server), limits.unreliable());
     }
 
     #[inline]
     pub fn write_call(
         &mut self,
         envelope: Envelope,
+        on: Option<Addressee>,
         relay: Option<&Target<'_>>,
         call: &dyn AnyRpc,
     ) -> Result<Lane> {
         let info = call.info();
         let (index, lane) = (self.types.index(info)?, info.lane());
         let limit = if lane == Lane::UNRELIABLE { self.unreliable } else { self.reliable };
-        self.write(info.name, limit, |out| envelope.write(index, relay, out), |out| call.write(out))?;
+        self.write(info.name, limit, |out| envelope.write(index, on, relay, out), |out| call.write(out))?;
         Ok(lane)
     }
 
@@ -67,11 +63,11 @@ impl Outbox {
     pub fn write_reply(&mut self, id: u64, status: ReplyStatus, value: WriteReply<'_>) -> Result<()> {
         // The byte that counts the fields is not the game's.
         let limit = Limit { bytes: self.reliable.bytes + 1, ..self.reliable };
-        self.write("the reply", limit, |out| Envelope::Reply(id, status).write(0, None, out), value)
+        self.write("the reply", limit, |out| Envelope::Reply(id, status).write(0, None, None, out), value)
     }
 
     pub fn write_signal(&mut self, envelope: Envelope) -> &[u8] {
-        let written = self.write("", self.reliable, |out| envelope.write(0, None, out), |_| Ok(()));
+        let written = self.write("", self.reliable, |out| envelope.write(0, None, None, out), |_| Ok(()));
         written.expect("an empty body fits any limit");
         &self.message
     }

@@ -8,7 +8,10 @@ use super::outbox::Outbox;
 use super::requests::Requests;
 use super::target::MAX_RELAY_LIST;
 use super::types::PeerTypes;
-use super::{AnyRpc, GroupId, Letter, ReplyAddress, ReplyStatus, RequestId, Target, WriteReply, foreign};
+use super::{
+    Addressee, AnyRpc, GroupId, Letter, ObjectId, ReplyAddress, ReplyStatus, RequestId, Target, Topic,
+    WriteReply, foreign,
+};
 use crate::base::wire::{Malformed, Parsed};
 use crate::lifecycle::{Attempt, Customs, Milestone};
 use crate::link::{Lane, Link, Payload};
@@ -45,6 +48,10 @@ pub(crate) struct Session {
     replay: Option<(Option<GroupId>, Vec<Letter>)>,
     /// Live calls wait for the first replay.
     replayed: bool,
+    /// How many events of objects have been read, not counting those of an unfinished replay.
+    events: u64,
+    /// The objects of the replay that was last shown, which appear before anything else runs.
+    appearing: VecDeque<Letter>,
     waiting: VecDeque<Waiting>,
     waiting_memory: usize,
     /// Reported once every open request has been failed.
@@ -67,6 +74,8 @@ impl Session {
             types: PeerTypes::default(),
             replay: None,
             replayed: false,
+            events: 0,
+            appearing: VecDeque::new(),
             waiting: VecDeque::new(),
             waiting_memory: 0,
             last_word: None,
@@ -89,8 +98,8 @@ impl Session {
     }
 
     #[inline]
-    pub fn call(&mut self, now: Time, call: &dyn AnyRpc) -> Result<()> {
-        let lane = self.write_call(Envelope::Call(None), None, call)?;
+    pub fn call(&mut self, now: Time, on: Option<ObjectId>, call: &dyn AnyRpc) -> Result<()> {
+        let lane = self.write_call(Envelope::Call(None), on, None, call)?;
         self.post(now, lane)
     }
 
@@ -98,10 +107,11 @@ impl Session {
     fn write_call(
         &mut self,
         envelope: Envelope,
+        on: Option<ObjectId>,
         relay: Option<&Target<'_>>,
         call: &dyn AnyRpc,
     ) -> Result<Lane> {
-        let lane = self.outbox.write_call(envelope, relay, call)?;
+        let lane = self.outbox.write_call(envelope, on.map(|id| Addressee::new(id, 0)), relay, call)?;
         if let Some(customs) = &self.attempt.dialect {
             self.outbox.check_carried(&customs.protocol, envelope, call.info())?;
         }
@@ -117,20 +127,27 @@ impl Session {
         Ok(())
     }
 
-    pub fn relay(&mut self, now: Time, target: Target<'_>, call: &dyn AnyRpc) -> Result<()> {
+    pub fn relay(
+        &mut self,
+        now: Time,
+        on: Option<ObjectId>,
+        target: Target<'_>,
+        call: &dyn AnyRpc,
+    ) -> Result<()> {
+        target.check(on.is_some())?;
         if target.named().len() > MAX_RELAY_LIST {
             return Err(Error::TooMany { what: "players in a relay: use a group", limit: MAX_RELAY_LIST });
         }
-        let lane = self.write_call(Envelope::Relay, Some(&target), call)?;
+        let lane = self.write_call(Envelope::Relay, on, Some(&target), call)?;
         if target.is_buffered() {
             call.info().check_bufferable()?;
         }
         self.post(now, lane)
     }
 
-    pub fn request(&mut self, now: Time, call: &dyn AnyRpc) -> Result<RequestId> {
+    pub fn request(&mut self, now: Time, on: Option<ObjectId>, call: &dyn AnyRpc) -> Result<RequestId> {
         let id = self.requests.next_id(SERVER, &self.attempt.limits)?;
-        let lane = self.write_call(Envelope::Request(id), None, call)?;
+        let lane = self.write_call(Envelope::Request(id), on, None, call)?;
         self.post(now, lane)?;
         Ok(self.requests.open(SERVER, call.info(), now + self.attempt.limits.request_timeout))
     }
@@ -196,7 +213,7 @@ impl Session {
         let running = self.is_running();
         let readable = self.attempt.link().is_some_and(|link| link.readable() & self.lanes() != 0);
         if self.last_word.is_some()
-            || (running && !self.waiting.is_empty())
+            || (running && !(self.waiting.is_empty() && self.appearing.is_empty()))
             || (self.attempt.is_connected() && readable)
         {
             return Time::ZERO;
@@ -225,7 +242,7 @@ impl Session {
                 return Some(SessionEvent::Milestone(step));
             }
             Some(ending) => {
-                (self.waiting, self.replay, self.early) = Default::default();
+                (self.waiting, self.appearing, self.replay, self.early) = Default::default();
                 (self.early_memory, self.last_word) = (0, Some(ending));
             }
             None => {}
@@ -237,6 +254,11 @@ impl Session {
         let Some(outcome) = outcome else { return self.last_word.take().map(SessionEvent::Milestone) };
         letter.set_outcome(now, outcome);
         Some(SessionEvent::Letter)
+    }
+
+    /// Takes back the last milestone, to be reported after what the floor above has yet to say.
+    pub fn postpone(&mut self, ending: Milestone) {
+        self.last_word = Some(ending);
     }
 
     #[inline]
@@ -257,8 +279,10 @@ impl Session {
     #[inline]
     fn next_call(&mut self, now: Time, letter: &mut Letter) -> Parsed<Option<SessionEvent>> {
         loop {
-            match self.waiting.pop_front_if(|_| !self.held) {
-                Some(Waiting::Replay(group, letters)) => {
+            let appearing = self.appearing.pop_front_if(|_| !self.held).map(Waiting::Letter);
+            match appearing.or_else(|| self.waiting.pop_front_if(|_| !self.held)) {
+                Some(Waiting::Replay(group, mut letters)) => {
+                    self.appearing.extend(letters.extract_if(.., |letter| letter.topic().is_some()));
                     self.waiting_memory -=
                         letters.iter().map(Letter::memory).sum::<usize>() + size_of::<Waiting>();
                     return Ok(Some(SessionEvent::Replay(group, letters)));
@@ -294,7 +318,13 @@ impl Session {
             }
             None => return Ok(false),
         };
-        if lanes != 0 && letter.read(link, &mut self.types, lanes)? {
+        let mut read = |lanes| Ok(lanes != 0 && letter.read(link, &mut self.types, lanes, self.events)?);
+        // Snapshots are read last, or they would overtake the objects that have come with them.
+        if (self.events > 0 && read(lanes & !Lane::UNRELIABLE.bit())?) || read(lanes)? {
+            if self.replay.is_none() && letter.topic().is_some_and(Topic::is_event) {
+                self.events += 1;
+                link.recheck();
+            }
             return Ok(true);
         }
         link.discard_unreliable(DropReason::NotReady)?;
@@ -306,17 +336,19 @@ impl Session {
     fn set_aside(&mut self, letter: &Letter) -> Parsed<bool> {
         let replay = self.replay.as_mut().filter(|_| letter.lane == Lane::DEFAULT);
         match (letter.envelope, replay) {
-            (Envelope::Call(_) | Envelope::Request(_) | Envelope::Reply(..), None) if !self.held => {
+            (Envelope::Call(_) | Envelope::Request(_) | Envelope::Reply(..) | Envelope::Objects(_), None)
+                if !self.held =>
+            {
                 return Ok(false);
             }
-            (Envelope::Call(_), None) if letter.lane == Lane::UNRELIABLE => {
+            (Envelope::Call(_) | Envelope::Objects(_), None) if letter.lane == Lane::UNRELIABLE => {
                 self.attempt.link_mut().ok_or(Malformed)?.drops_mut().count(DropReason::NotReady);
             }
-            (Envelope::Call(_) | Envelope::Request(_) | Envelope::Reply(..), None) => {
+            (Envelope::Call(_) | Envelope::Request(_) | Envelope::Reply(..) | Envelope::Objects(_), None) => {
                 self.waiting_memory += letter.memory();
                 self.waiting.push_back(Waiting::Letter(letter.stored()));
             }
-            (Envelope::Call(_), Some((_, letters))) => {
+            (Envelope::Call(_) | Envelope::Objects(Topic::Appear), Some((_, letters))) => {
                 self.waiting_memory += letter.memory();
                 letters.push(letter.stored());
             }
@@ -324,6 +356,8 @@ impl Session {
                 self.replay = Some((group, Vec::new()))
             }
             (Envelope::ReplayEnd, Some((group, letters))) => {
+                self.events += letters.iter().filter(|letter| letter.topic().is_some()).count() as u64;
+                self.attempt.connection().ok_or(Malformed)?.recheck();
                 self.waiting.push_back(Waiting::Replay(*group, std::mem::take(letters)));
                 self.waiting_memory += size_of::<Waiting>();
                 (self.replay, self.replayed) = (None, true);
@@ -333,7 +367,17 @@ impl Session {
         Ok(true)
     }
 
-    /// Puts what the game left of a replay ahead of everything else.
+    /// Runs a call once the objects of its replay have appeared. It is given back if they have.
+    pub fn run_after_objects(&mut self, letter: Letter) -> Option<Letter> {
+        if self.appearing.front().is_none_or(|next| next.topic().is_none()) {
+            return Some(letter);
+        }
+        self.waiting_memory += letter.memory();
+        self.appearing.push_back(letter);
+        None
+    }
+
+    /// Puts what the game left of a replay ahead of everything but its objects.
     pub fn run_first(&mut self, letters: impl DoubleEndedIterator<Item = Letter>) {
         for letter in letters.rev() {
             self.waiting_memory += letter.memory();

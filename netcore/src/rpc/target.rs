@@ -11,6 +11,8 @@ pub struct GroupId(pub u32);
 /// Whom a call is for. A [`PlayerId`], a [`GroupId`] or a list of players converts to one.
 ///
 /// A buffered call is also kept, and replayed to everyone who joins the server or the group later.
+///
+/// A call on an object reaches only those who see it, and is kept in the object's own buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Target<'a> {
@@ -45,6 +47,12 @@ pub enum Target<'a> {
     Buffer,
     /// Nobody now; only the group's buffer.
     GroupBuffer(GroupId),
+    /// The owner of the object that the call is on.
+    Owner,
+    /// Everyone who sees the object that the call is on, but its owner.
+    AllExceptOwner,
+    /// [`Self::AllExceptOwner`], and the object's buffer.
+    AllExceptOwnerBuffered,
 }
 
 impl From<PlayerId> for Target<'_> {
@@ -70,7 +78,33 @@ impl<'a> Target<'a> {
     #[inline]
     pub fn is_buffered(&self) -> bool {
         use Target::*;
-        !matches!(self, Player(_) | Players(_) | All | Others | AllExcept(_) | Group(_) | GroupExcept(..))
+        !matches!(
+            self,
+            Player(_)
+                | Players(_)
+                | All
+                | Others
+                | AllExcept(_)
+                | Group(_)
+                | GroupExcept(..)
+                | Owner
+                | AllExceptOwner
+        )
+    }
+
+    /// Checks that it makes sense for a call on an object, or for one on none.
+    #[inline]
+    pub(crate) fn check(&self, on_object: bool) -> crate::Result<()> {
+        use Target::*;
+        Err(crate::Error::BadTarget(match self {
+            Owner | AllExceptOwner | AllExceptOwnerBuffered if !on_object => {
+                "only an object has an owner; use rpc_on"
+            }
+            GroupBuffered(_) | GroupExceptBuffered(..) | GroupBuffer(_) if on_object => {
+                "a call on an object is buffered for all who see it; use AllBuffered"
+            }
+            _ => return Ok(()),
+        }))
     }
 
     /// The group that it concerns, if any.
@@ -89,7 +123,7 @@ impl<'a> Target<'a> {
 
     /// The players that it names, to reach them or to leave them out.
     #[inline]
-    pub(super) fn named(&self) -> &[PlayerId] {
+    pub(crate) fn named(&self) -> &[PlayerId] {
         use Target::*;
         match self {
             Player(player)
@@ -103,7 +137,7 @@ impl<'a> Target<'a> {
     }
 
     /// Every kind of target with these details, in the order of their numbers on the wire.
-    fn kinds(group: GroupId, players: &'a [PlayerId]) -> [Self; 15] {
+    fn kinds(group: GroupId, players: &'a [PlayerId]) -> [Self; 18] {
         use Target::*;
         let player = players.first().copied().unwrap_or(PlayerId(0));
         [
@@ -122,6 +156,9 @@ impl<'a> Target<'a> {
             GroupExceptBuffered(group, player),
             Buffer,
             GroupBuffer(group),
+            Owner,
+            AllExceptOwner,
+            AllExceptOwnerBuffered,
         ]
     }
 

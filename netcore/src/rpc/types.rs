@@ -80,7 +80,7 @@ impl OwnTypes {
 
 /// A type as the peer's build has it.
 #[derive(Default)]
-pub(super) struct PeerType {
+pub(crate) struct PeerType {
     pub id: u64,
     pub name: Box<str>,
     pub fingerprint: u64,
@@ -92,6 +92,18 @@ pub(super) struct PeerType {
 }
 
 impl PeerType {
+    /// One of this side's own.
+    pub fn of(info: &RpcInfo) -> Self {
+        let RpcInfo { id, name, fingerprint, fields, reply, .. } = *info;
+        Self { id, name: name.into(), fingerprint, fields: fields.into(), reply, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn agrees_with(&self, ours: &RpcInfo) -> bool {
+        self.id == ours.id
+            && (self.fingerprint == ours.fingerprint || self.fields_if_compatible(ours).is_ok())
+    }
+
     /// Its number of fields, if that is known. The builds may differ only by fields or variants added at the end.
     pub fn fields_if_compatible(&self, ours: &RpcInfo) -> Result<Option<usize>, RpcErrorKind> {
         if self.plaintext {

@@ -40,7 +40,8 @@ pub trait ServerCallbacks {
     /// An interrupted player is back. What it sent meanwhile comes next.
     fn on_player_resumed(&mut self, net: &ServerNet, player: PlayerId) {}
 
-    /// The last that is heard of a player. Its data, address and groups can still be read.
+    /// The last that is heard of a player. Its data, address and groups can still be read, and its
+    /// objects go afterwards.
     fn on_player_disconnected(&mut self, net: &ServerNet, player: PlayerId, reason: DisconnectReason) {}
 
     /// Runs last, when every player has gone and the ports are free again.

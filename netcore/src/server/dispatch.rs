@@ -7,6 +7,7 @@ use super::net::Desk;
 use super::{Server, ServerCallbacks};
 use crate::driver::STALL;
 use crate::lifecycle::Applicant;
+use crate::objects::{Authority, AuthorityEvent};
 use crate::rpc::{Call, GuestMessage, Hub, HubEvent, Letter, RpcErrorKind, Verdict};
 use crate::{Denial, DisconnectReason, DropReason, PlayerId, Time};
 
@@ -34,7 +35,7 @@ impl Server {
         self.letter.shrink();
         let stopped = self.net.endpoint().end_poll(|hub| {
             self.gather = hub.roster.links.gathering_time();
-            hub.roster.is_stopped() && hub.roster.departures.is_empty()
+            hub.roster.is_stopped() && hub.roster.departures.is_empty() && !hub.has_notices()
         });
         if stopped {
             self.running = false;
@@ -51,27 +52,49 @@ impl Server {
         mut next: impl FnMut(&mut Hub, Time, &mut Letter) -> Option<HubEvent>,
     ) {
         for _ in 0..EVENTS_PER_POLL {
-            match self.net.endpoint().change_quickly(|hub, latest| next(hub, latest, &mut self.letter)) {
+            let take = |authority: &mut Authority, latest| {
+                authority.next_for_game(latest, &mut self.letter, |hub, letter| next(hub, latest, letter))
+            };
+            match self.net.endpoint().change_quickly(take) {
                 None => return,
-                Some(HubEvent::Letter(player)) => self.route(game, player),
-                Some(HubEvent::Approval(applicant)) => self.ask(game, &applicant),
-                Some(HubEvent::Guest(guest, remark)) => {
-                    let message = GuestMessage { remark: &remark, max_depth: self.net.limits().decode_depth };
-                    if catch_unwind(AssertUnwindSafe(|| game.on_guest_message(&self.net, guest, message)))
-                        .is_err()
-                    {
-                        self.net.close_guest(guest);
-                    }
-                }
-                Some(HubEvent::Interrupted(player, true)) => game.on_player_interrupted(&self.net, player),
-                Some(HubEvent::Interrupted(player, false)) => game.on_player_resumed(&self.net, player),
-                Some(HubEvent::Disconnected(player, reason)) => {
-                    game.on_player_disconnected(&self.net, player, *reason);
-                    self.net.endpoint().change_quickly(|hub, _| hub.forget(player));
-                    let profile = self.net.desk().profiles.remove(&player);
-                    drop(profile);
+                Some(AuthorityEvent::Notice(Some(player))) => self.route(game, player),
+                Some(AuthorityEvent::Notice(None)) => self.route_own_notice(game),
+                Some(AuthorityEvent::Hub(event)) => self.run_event(game, event),
+            }
+        }
+    }
+
+    #[inline]
+    fn run_event(&mut self, game: &mut (impl ServerCallbacks + ?Sized), event: HubEvent) {
+        match event {
+            HubEvent::Letter(player) => self.route(game, player),
+            HubEvent::Approval(applicant) => self.ask(game, &applicant),
+            HubEvent::Guest(guest, remark) => {
+                let message = GuestMessage { remark: &remark, max_depth: self.net.limits().decode_depth };
+                if catch_unwind(AssertUnwindSafe(|| game.on_guest_message(&self.net, guest, message)))
+                    .is_err()
+                {
+                    self.net.close_guest(guest);
                 }
             }
+            HubEvent::Interrupted(player, true) => game.on_player_interrupted(&self.net, player),
+            HubEvent::Interrupted(player, false) => game.on_player_resumed(&self.net, player),
+            HubEvent::Disconnected(player, reason) => {
+                game.on_player_disconnected(&self.net, player, *reason);
+                self.net.endpoint().change_quickly(|authority, now| authority.forget(now, player));
+                let profile = self.net.desk().profiles.remove(&player);
+                drop(profile);
+            }
+        }
+    }
+
+    /// No player has caused it, so there is nobody to pay for a panic or to name in `on_rpc_error`.
+    fn route_own_notice(&mut self, game: &mut (impl ServerCallbacks + ?Sized)) {
+        let mut call = Call::new(&self.net, &self.letter, PlayerId(0), 0);
+        game.route_rpc(&self.net, &mut call);
+        if let Some(Verdict::Failed(kind)) = call.verdict {
+            let error = self.complaints.file(self.net.time(), &self.letter, *kind);
+            log::log!(error.level, "{error}");
         }
     }
 
@@ -84,7 +107,9 @@ impl Server {
         }
         match call.finish() {
             Verdict::Handled => {}
-            Verdict::Vetoed => self.count_drop(player, Some(DropReason::Unauthorised)),
+            Verdict::Dropped(reason) => self.count_drop(player, Some(reason)),
+            // A server need not care what its players' objects do.
+            Verdict::Failed(kind) if self.letter.is_notice() && matches!(*kind, RpcErrorKind::Unknown) => {}
             Verdict::Failed(kind) => {
                 self.count_drop(player, kind.drop_reason());
                 game.on_rpc_error(

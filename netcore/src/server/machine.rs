@@ -2,11 +2,11 @@ use std::io::ErrorKind;
 
 use crate::driver::Machine;
 use crate::link::{Arrival, Route};
-use crate::rpc::Hub;
+use crate::objects::Authority;
 use crate::transport::{Frames, StreamCommand, StreamEvent};
 use crate::{DropReason, Time};
 
-impl Machine for Hub {
+impl Machine for Authority {
     #[inline]
     fn handle_frame(&mut self, arrival: Arrival, route: Route, frame: &mut [u8], out: &mut [Frames]) {
         self.roster.links.handle_frame(arrival, route, frame, out);
@@ -33,6 +33,7 @@ impl Machine for Hub {
     #[inline]
     fn transmit(&mut self, now: Time, out: &mut [Frames]) -> bool {
         self.spill(now);
+        self.sync(now);
         // Those who play are sent to before any time goes on newcomers.
         let links = &mut self.roster.links;
         links.transmit(now, out) && links.admit(now, out)
@@ -43,13 +44,13 @@ impl Machine for Hub {
         if self.has_gathered() || self.roster.links.has_dirty() {
             Time::ZERO
         } else {
-            self.roster.links.next_timer()
+            self.roster.links.next_timer().min(self.next_sync())
         }
     }
 
     #[inline]
     fn next_event(&self) -> Time {
-        if self.roster.is_stopped() { Time::ZERO } else { self.next_event_at() }
+        if self.roster.is_stopped() || self.has_notices() { Time::ZERO } else { self.next_event_at() }
     }
 
     fn abandon(&mut self, now: Time) {

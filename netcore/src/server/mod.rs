@@ -13,6 +13,7 @@ mod key_file;
 mod listening;
 mod machine;
 mod net;
+mod objects;
 mod redirects;
 mod sending;
 mod start;
@@ -30,7 +31,8 @@ pub use timers::TimerId;
 use self::timers::Ticker;
 use crate::Result;
 use crate::driver::{self, Complaints, Keeper, Signals};
-use crate::rpc::{Hub, Letter};
+use crate::objects::Authority;
+use crate::rpc::Letter;
 
 /// A signal may be delivered to another thread, so `run` looks for one at least this often.
 const SIGNAL_CHECK: Duration = Duration::from_millis(100);
@@ -41,7 +43,7 @@ const SIGNAL_CHECK: Duration = Duration::from_millis(100);
 /// Its ports stay open until they have heard, unless another server in this process asks for them.
 pub struct Server {
     net: ServerNet,
-    pub(crate) keeper: Keeper<Hub>,
+    pub(crate) keeper: Keeper<Authority>,
     ticker: Ticker,
     letter: Letter,
     complaints: Complaints,

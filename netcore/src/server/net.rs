@@ -11,7 +11,7 @@ use super::timers::{TimerId, Timers};
 use crate::base::Map;
 use crate::driver::Endpoint;
 use crate::lifecycle::{Customs, Passes};
-use crate::rpc::Hub;
+use crate::objects::Authority;
 use crate::{Drops, Kick, Limits, PlayerId, PublicKey, Stats, Time};
 
 /// What is known about a player from its approval until the end of its disconnect callback.
@@ -44,7 +44,7 @@ impl Desk {
 }
 
 struct Shared {
-    endpoint: Arc<Endpoint<Hub>>,
+    endpoint: Arc<Endpoint<Authority>>,
     desk: Mutex<Desk>,
     addresses: Addresses,
     key: PublicKey,
@@ -60,7 +60,7 @@ pub struct ServerNet(Arc<Shared>);
 
 impl ServerNet {
     pub(super) fn new(
-        endpoint: Arc<Endpoint<Hub>>,
+        endpoint: Arc<Endpoint<Authority>>,
         addresses: Addresses,
         key: PublicKey,
         limits: &Limits,
@@ -77,7 +77,7 @@ impl ServerNet {
     }
 
     #[inline]
-    pub(crate) fn endpoint(&self) -> &Endpoint<Hub> {
+    pub(crate) fn endpoint(&self) -> &Endpoint<Authority> {
         &self.0.endpoint
     }
 
@@ -183,8 +183,8 @@ impl ServerNet {
 
     /// How the connection to `player` is doing.
     pub fn stats(&self, player: PlayerId) -> Option<Stats> {
-        if self.endpoint().read(Hub::has_gathered) {
-            self.endpoint().change_quickly(Hub::spill);
+        if self.endpoint().read(|hub| hub.has_gathered()) {
+            self.endpoint().change_quickly(|hub, now| hub.spill(now));
         }
         self.endpoint().read(|hub| hub.roster.link(player).map(|link| link.stats()))
     }
@@ -216,7 +216,7 @@ impl ServerNet {
 
     /// Stops the server: every player is disconnected, and then `on_server_uninitialized` runs.
     pub fn disconnect(&self) {
-        self.endpoint().change(Hub::stop);
+        self.endpoint().change(|hub, now| hub.stop(now));
     }
 
     /// Sends what is queued now, without waiting for the end of a poll.

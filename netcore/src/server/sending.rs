@@ -31,12 +31,12 @@ impl ServerNet {
         self.endpoint().change(|hub, now| hub.request(now, player, request))
     }
 
-    /// Adds `player` to `group` and replays the group's buffer to it, unless it is in already.
+    /// Adds `player` to `group` and sends it the group's objects and buffer, unless it is in already.
     pub fn join_group(&self, player: PlayerId, group: GroupId) {
         self.endpoint().change_quickly(|hub, now| hub.join_group(now, player, group));
     }
 
-    /// Takes `player` out of `group`. The group's buffer stays, even with nobody left.
+    /// Takes `player` out of `group`, and hides its objects. The group's buffer stays, even with nobody left.
     pub fn leave_group(&self, player: PlayerId, group: GroupId) {
         self.endpoint().change_quickly(|hub, now| hub.leave_group(now, player, group));
     }
@@ -60,7 +60,7 @@ impl ServerNet {
 
     /// Removes the calls of type `R` from a group's buffer, or with `None` from the server's.
     pub fn remove_rpcs_by_type<R: Rpc>(&self, group: Option<GroupId>) -> usize {
-        self.endpoint().change_quickly(|hub, _| hub.buffer.remove_type(group, R::INFO.id))
+        self.endpoint().change_quickly(|hub, _| hub.buffer.remove_type(group.into(), R::INFO.id))
     }
 
     /// Removes the call of type `R` with this key from a group's buffer, or with `None` from the server's.
@@ -68,12 +68,12 @@ impl ServerNet {
         let mut bytes = Vec::new();
         // A key that does not encode was never buffered.
         let Ok(()) = codec::encode(key, &mut bytes) else { return 0 };
-        self.endpoint().change_quickly(|hub, _| hub.buffer.remove_key(group, R::INFO.id, &bytes))
+        self.endpoint().change_quickly(|hub, _| hub.buffer.remove_key(group.into(), R::INFO.id, &bytes))
     }
 
     /// Empties a group's buffer, or with `None` the server's, and returns how many calls it held.
     pub fn remove_all_rpcs(&self, group: Option<GroupId>) -> usize {
-        self.endpoint().change_quickly(|hub, _| hub.buffer.clear(group))
+        self.endpoint().change_quickly(|hub, _| hub.buffer.clear(group.into()))
     }
 }
 
@@ -110,15 +110,22 @@ impl<'a> Call<'a, ServerNet> {
         may_buffer: bool,
         hook: impl FnOnce(Target<'a>, &mut R) -> A,
     ) {
-        let (net, sender) = (self.net, self.sender());
+        let (net, sender, object) = (self.net, self.sender(), self.object());
         let is_outside = |group| !net.endpoint().read(|hub| hub.is_member(sender, group));
         self.run_relay(|target, mut call: R| {
-            if (target.is_buffered() && !may_buffer) || target.group().is_some_and(is_outside) {
+            if target.check(object.is_some()).is_err()
+                || (target.is_buffered() && !may_buffer)
+                || target.group().is_some_and(is_outside)
+            {
                 return Err(RpcErrorKind::RelayRefused);
             }
             let allowed = hook(target, &mut call).into_result().map_err(RpcErrorKind::Handler)?;
             if allowed {
-                net.rpc_from(sender, target, &call).map_err(RpcErrorKind::Send)?;
+                let sent = match object {
+                    Some(object) => net.rpc_from_on(sender, object, target, &call),
+                    None => net.rpc_from(sender, target, &call),
+                };
+                sent.map_err(RpcErrorKind::Send)?;
             }
             Ok(allowed)
         });

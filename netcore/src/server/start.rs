@@ -8,6 +8,7 @@ use super::{Server, ServerCallbacks, ServerConfig, ServerNet};
 use crate::base::rate::AddressBuckets;
 use crate::driver::{Complaints, Endpoint, Keeper, Runtime};
 use crate::lifecycle::{Admission, Passes, Roster};
+use crate::objects::Authority;
 use crate::rpc::{Hub, Letter, check_routes};
 use crate::transport::{MemoryTransport, Transport};
 use crate::{Error, PlayerId, Result, ServerKey};
@@ -56,7 +57,7 @@ impl Server {
             }
         };
         let hub = Hub::new(Roster::new(key, admission, limits.clone(), runtime.entropy));
-        let endpoint = Arc::new(Endpoint::new(hub, runtime.clock, runtime.waker));
+        let endpoint = Arc::new(Endpoint::new(Authority::new(hub), runtime.clock, runtime.waker));
         let keeper = Keeper::start(endpoint.clone(), limits.max_stall, runtime.simulation.is_none())?;
         let local = local.map(|local| (Box::new(local) as Box<dyn Transport>, None));
         for (transport, dialect) in transports.into_iter().chain(local) {

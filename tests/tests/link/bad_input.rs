@@ -70,7 +70,7 @@ fn a_message_that_breaks_the_protocol_closes_its_sender() {
         ("a huge count of fields", 0, [vec![3], vec![0; 14], var(MAX_VAR)].concat()),
         ("a huge type index", 1, var(MAX_VAR - 1)),
         ("a huge list of players", 1, [vec![1, 3, 1, 0], var(MAX_VAR)].concat()),
-        ("an unknown target", 1, vec![1, 3, 15, 0, 0]),
+        ("an unknown target", 1, vec![1, 3, 18, 0, 0]),
         ("a call in another player's name", 1, vec![1, 0, 1]),
         ("a replay from a client", 1, vec![1, 4, 0]),
         ("one byte too many", 1, vec![0; 2 + Limits::default().message_to_server]),

@@ -3,6 +3,7 @@
 mod clock;
 mod closing;
 mod fence;
+mod gauge;
 mod migration;
 mod receive;
 mod silence;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use self::clock::PeerClock;
 use self::closing::Closing;
 pub(crate) use self::fence::Fence;
+pub(crate) use self::gauge::Gauge;
 use self::migration::Migration;
 use self::silence::Silence;
 use super::handshake::Session;

@@ -53,6 +53,12 @@ impl UnreliableQueue {
         self.splitting.as_ref().is_some_and(|message| message.offset < message.bytes.len())
     }
 
+    /// The bytes that are queued.
+    #[inline]
+    pub fn waiting(&self) -> usize {
+        self.waiting
+    }
+
     pub fn memory(&self) -> usize {
         self.copied.len()
     }

@@ -6,19 +6,38 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::base::Map;
-use crate::link::{Chunk, Chunks, put_mark};
+use crate::link::{Chunk, Chunks, Payload, put_mark};
 use crate::rpc::{AnyRpc, RpcInfo};
-use crate::{Error, GroupId, Limits, PlayerId, Result, Time};
+use crate::{Error, GroupId, Limits, ObjectId, PlayerId, Result, Time};
 
 /// What an entry is counted as, beyond its bytes.
 const BOOKKEEPING: usize = 256;
 /// A page covers this many consecutive entry numbers of one buffer.
 const PAGE_ENTRIES: u64 = 256;
 
-/// A group's buffer, or with `None` the server's.
-type Scope = Option<GroupId>;
+/// Whose buffer.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Scope {
+    Server,
+    Group(GroupId),
+    Object(ObjectId),
+}
+
+impl From<Option<GroupId>> for Scope {
+    fn from(group: Option<GroupId>) -> Self {
+        group.map_or(Self::Server, Self::Group)
+    }
+}
+
+impl From<ObjectId> for Scope {
+    fn from(object: ObjectId) -> Self {
+        Self::Object(object)
+    }
+}
 
 struct Entry {
+    /// Its place among the entries of all buffers.
+    order: u64,
     type_id: u64,
     sender: Option<PlayerId>,
     sent_at: Time,
@@ -56,6 +75,7 @@ struct Share {
 pub(crate) struct Buffer {
     logs: Map<Scope, Log>,
     shares: Map<PlayerId, Share>,
+    last_order: u64,
     cost: usize,
     max_cost: usize,
     max_share: usize,
@@ -64,7 +84,14 @@ pub(crate) struct Buffer {
 impl Buffer {
     pub(super) fn new(limits: &Limits) -> Self {
         let (logs, shares) = Default::default();
-        Self { logs, shares, cost: 0, max_cost: limits.buffer, max_share: limits.buffer_per_player }
+        Self {
+            logs,
+            shares,
+            last_order: 0,
+            cost: 0,
+            max_cost: limits.buffer,
+            max_share: limits.buffer_per_player,
+        }
     }
 
     /// Keeps `message`, in place of the entry that its key or `keep_last` pushes out.
@@ -79,7 +106,15 @@ impl Buffer {
         let (info, mut key) = (call.info(), Vec::new());
         call.write_key(&mut key)?;
         let key = info.keyed.then(|| key.into_boxed_slice());
-        let entry = Entry { type_id: info.id, sender, sent_at: now, key, message: message.into() };
+        self.last_order += 1;
+        let entry = Entry {
+            order: self.last_order,
+            type_id: info.id,
+            sender,
+            sent_at: now,
+            key,
+            message: message.into(),
+        };
 
         let replaced = self
             .logs
@@ -166,26 +201,60 @@ impl Buffer {
         self.remove_from(scope, |log| Some(log.entries.keys().copied().collect()))
     }
 
-    /// Visits a buffer's entries in order, as pages of messages with their time marks.
-    pub(super) fn for_each_page(&mut self, scope: Scope, chunks: &Chunks, mut visit: impl FnMut(&Chunk)) {
-        let Some(Log { entries, pages, .. }) = self.logs.get_mut(&scope) else { return };
-        let mut from = 0;
-        while let Some((&first, _)) = entries.range(from..).next() {
+    pub(super) fn has(&self, scope: Scope) -> bool {
+        self.logs.contains_key(&scope)
+    }
+
+    /// Visits the entries of a buffer and of those of `objects` in their original order, as pages of
+    /// messages with their time marks. A page is shared unless an object's entry falls within it.
+    pub(super) fn for_each_page(
+        &mut self,
+        scope: Scope,
+        objects: &[ObjectId],
+        chunks: &Chunks,
+        mut visit: impl FnMut(Payload<'_>),
+    ) {
+        let mut log = self.logs.remove(&scope).unwrap_or_default();
+        let logs = objects.iter().filter_map(|&object| self.logs.get(&object.into()));
+        let mut others: Vec<_> = logs.flat_map(|log| log.entries.values()).collect();
+        others.sort_unstable_by_key(|entry| entry.order);
+        let (mut others, mut from) = (&others[..], 0);
+        while let Some((&first, _)) = log.entries.range(from..).next() {
             let page = first / PAGE_ENTRIES;
             from = (page + 1) * PAGE_ENTRIES;
-            visit(pages.entry(page).or_insert_with(|| {
-                let (mut bytes, mut marked) = (Vec::new(), None);
-                for (_, entry) in entries.range(first..from) {
-                    if marked.replace(entry.sent_at.millis()) != Some(entry.sent_at.millis()) {
-                        put_mark(&mut bytes, entry.sent_at);
-                    }
-                    bytes.extend_from_slice(&entry.message);
-                }
-                bytes.shrink_to_fit();
-                chunks.adopt(bytes)
-            }));
+            let own = log.entries.range(first..from).map(|(_, entry)| entry);
+            let last = own.clone().next_back().map_or(0, |entry| entry.order);
+            let within;
+            (within, others) = others.split_at(others.partition_point(|entry| entry.order < last));
+            if within.is_empty() {
+                visit(Payload::Shared(
+                    log.pages.entry(page).or_insert_with(|| chunks.adopt(write_page(own))),
+                ));
+            } else {
+                let mut mixed: Vec<_> = own.chain(within.iter().copied()).collect();
+                mixed.sort_by_key(|entry| entry.order);
+                visit(Payload::Copied(&write_page(mixed.into_iter())));
+            }
+        }
+        for page in others.chunks(PAGE_ENTRIES as usize) {
+            visit(Payload::Copied(&write_page(page.iter().copied())));
+        }
+        if !log.entries.is_empty() {
+            self.logs.insert(scope, log);
         }
     }
+}
+
+fn write_page<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<u8> {
+    let (mut bytes, mut marked) = (Vec::new(), None);
+    for entry in entries {
+        if marked.replace(entry.sent_at.millis()) != Some(entry.sent_at.millis()) {
+            put_mark(&mut bytes, entry.sent_at);
+        }
+        bytes.extend_from_slice(&entry.message);
+    }
+    bytes.shrink_to_fit();
+    bytes
 }
 
 impl Log {

@@ -4,6 +4,7 @@ mod buffer;
 mod fanout;
 mod groups;
 mod receive;
+mod replay;
 mod send;
 mod throttle;
 
@@ -14,14 +15,14 @@ use self::buffer::Buffer;
 use self::fanout::Fanout;
 use self::groups::Groups;
 pub(crate) use self::receive::HubEvent;
+pub(crate) use self::replay::Opening;
 use self::throttle::{Allowance, Debts};
-use super::envelope::Envelope;
+use super::GroupId;
 use super::outbox::Outbox;
 use super::requests::Requests;
 use super::types::PeerTypes;
-use super::{GroupId, foreign};
 use crate::lifecycle::Roster;
-use crate::link::{Lane, Link, Payload, Slot};
+use crate::link::{Lane, Payload, Slot};
 use crate::{DisconnectReason, PlayerId, Time};
 
 /// What is kept for each player.
@@ -64,8 +65,8 @@ impl Hub {
         }
     }
 
-    /// Makes a player of an applicant, and cuts the buffer for it. Returns whether it is in.
-    pub fn accept(&mut self, now: Time, player: PlayerId, approval_data: &[u8]) -> bool {
+    /// Makes a player of an applicant, which must be sent its replay next. Returns whether it is in.
+    pub fn admit(&mut self, now: Time, player: PlayerId, approval_data: &[u8]) -> bool {
         self.announce_types(now);
         self.spill(now);
         let Some(slot) = self.roster.accept(now, player, approval_data) else { return false };
@@ -74,49 +75,29 @@ impl Hub {
         if let Some(link) = link.native_mut().filter(|_| !self.outbox.types.declarations.is_empty()) {
             link.send(Lane::CONTROL, now, Payload::Copied(&self.outbox.types.declarations));
         }
-        self.replay(now, slot, None);
         true
     }
 
-    fn replay(&mut self, now: Time, slot: Slot, group: Option<GroupId>) {
-        let most = self.roster.limits.buffer.saturating_mul(2);
-        let Some((_, link, player)) = Roster::player_at(&mut self.roster.links, slot) else { return };
-        let before = link.backlog();
-        if let Link::Native(link) = link {
-            let begin = self.outbox.write_signal(Envelope::ReplayBegin(group));
-            link.send(Lane::DEFAULT, now, Payload::Copied(begin));
+    pub fn is_connected(&self, player: PlayerId) -> bool {
+        self.roster.players.contains_key(&player)
+    }
+
+    /// Returns whether it is new to the group, and so must be sent the group's replay next.
+    pub fn add_member(&mut self, now: Time, player: PlayerId, group: GroupId) -> bool {
+        let is_new = self.is_connected(player) && !self.groups.contains(group, player);
+        if is_new {
+            self.spill(now);
+            self.groups.add(group, player);
         }
-        self.buffer.for_each_page(group, &self.fanout.chunks, |page| match link {
-            Link::Native(link) => link.send_marked(Payload::Shared(page)),
-            Link::Foreign(link) => foreign::forward(link, &self.outbox.types.infos, page.bytes()),
-        });
-        let replayed = link.backlog() - before;
-        player.replay_backlog = most.min(player.replay_backlog.min(before) + replayed);
-        self.fanout.unaudited += replayed;
-        self.outbox.write_signal(Envelope::ReplayEnd);
-        self.fanout.send_to_slot(
-            &mut self.roster,
-            slot,
-            Lane::DEFAULT,
-            now,
-            Payload::Copied(&self.outbox.message),
-        );
-        self.fanout.close_the_slow(&mut self.roster, now);
+        is_new
     }
 
-    pub fn join_group(&mut self, now: Time, player: PlayerId, group: GroupId) {
-        let Some(&slot) = self.roster.players.get(&player).filter(|_| !self.groups.contains(group, player))
-        else {
-            return;
-        };
-        self.spill(now);
-        self.groups.add(group, player);
-        self.replay(now, slot, Some(group));
-    }
-
-    pub fn leave_group(&mut self, now: Time, player: PlayerId, group: GroupId) {
+    /// Returns whether it was in the group.
+    pub fn remove_member(&mut self, now: Time, player: PlayerId, group: GroupId) -> bool {
+        let was_in = self.groups.contains(group, player);
         self.spill(now);
         self.groups.remove(group, player);
+        was_in
     }
 
     pub fn is_member(&self, player: PlayerId, group: GroupId) -> bool {

@@ -153,7 +153,7 @@ impl Player {
                     link.discard_unreliable(DropReason::RateLimited)?;
                 }
                 let lanes = if reliable_at > now { Lane::UNRELIABLE.bit() } else { u32::MAX };
-                letter.read(link, &mut self.types, lanes)?
+                letter.read(link, &mut self.types, lanes, u64::MAX)?
             }
             Link::Foreign(link) => reliable_at <= now && letter.read_foreign(now, link, &mut self.types),
         };
@@ -173,6 +173,7 @@ impl Player {
             Envelope::Call(None) | Envelope::Request(_) | Envelope::Relay if letter.bytes.len() <= limit => {}
             // A reply has a byte more, which counts its fields.
             Envelope::Reply(..) if letter.bytes.len() <= limit + 1 => {}
+            Envelope::Objects(_) => {}
             _ => return Err(Malformed),
         }
         self.allowance.spend(now, limits, letter.lane, letter.bytes.len());

@@ -1,9 +1,11 @@
 use super::Hub;
 use super::fanout::Audience;
 use crate::lifecycle::GuestId;
-use crate::link::{Lane, Link, Protocol};
+use crate::link::{Gauge, Lane, Link, Protocol};
 use crate::rpc::envelope::Envelope;
-use crate::rpc::{AnyRpc, ReplyAddress, ReplyStatus, RequestId, Target, WriteReply};
+use crate::rpc::{
+    Addressee, AnyRpc, ObjectId, ReplyAddress, ReplyStatus, RequestId, RpcInfo, Target, WriteReply,
+};
 use crate::{Error, PlayerId, Result, Time};
 
 impl Hub {
@@ -16,14 +18,15 @@ impl Hub {
         call: &dyn AnyRpc,
     ) -> Result<()> {
         use Target::*;
-        let lane = self.outbox.write_call(Envelope::Call(sender), None, call)?;
+        target.check(false)?;
+        let lane = self.outbox.write_call(Envelope::Call(sender), None, None, call)?;
         if let Player(player) = target {
             self.check_carried(player, Envelope::Call(sender), call)?;
         }
         let group = target.group();
         if target.is_buffered() {
             call.info().check_bufferable()?;
-            self.buffer.add(now, group, sender, call, &self.outbox.message)?;
+            self.buffer.add(now, group.into(), sender, call, &self.outbox.message)?;
         }
         self.post(
             now,
@@ -39,12 +42,58 @@ impl Hub {
         Ok(())
     }
 
+    /// Each recipient comes with the number of its event that the call must not overtake.
+    pub fn call_on(
+        &mut self,
+        now: Time,
+        sender: Option<PlayerId>,
+        object: ObjectId,
+        is_buffered: bool,
+        (players, events): (&[PlayerId], &[u64]),
+        call: &dyn AnyRpc,
+    ) -> Result<()> {
+        let write = |hub: &mut Self, after| {
+            hub.outbox.write_call(Envelope::Call(sender), Some(Addressee::new(object, after)), None, call)
+        };
+        let lane = write(self, 0)?;
+        if is_buffered {
+            call.info().check_bufferable()?;
+            self.buffer.add(now, object.into(), sender, call, &self.outbox.message)?;
+        }
+        if lane == Lane::DEFAULT {
+            self.post(now, lane, Audience::Listed(players));
+            return Ok(());
+        }
+        for (&player, &after) in players.iter().zip(events) {
+            write(self, after)?;
+            self.post(now, lane, Audience::Listed(&[player]));
+        }
+        Ok(())
+    }
+
+    /// Tells every player of a type, unless they know it, and returns its index.
+    pub fn declare(&mut self, now: Time, info: &'static RpcInfo) -> Result<usize> {
+        self.outbox.types.index(info).inspect(|_| self.announce_types(now))
+    }
+
+    /// Queues whole messages that the floor above has written.
+    #[inline]
+    pub fn send_to(&mut self, now: Time, player: PlayerId, lane: Lane, messages: &[u8]) {
+        self.fanout.send(&mut self.roster, &self.groups, Audience::Listed(&[player]), lane, now, messages);
+    }
+
+    /// `None` unless `player` is connected and native.
+    #[inline]
+    pub fn gauge(&self, player: PlayerId) -> Option<Gauge> {
+        Some(self.roster.link(player)?.native()?.gauge())
+    }
+
     pub fn request(&mut self, now: Time, player: PlayerId, call: &dyn AnyRpc) -> Result<RequestId> {
         if !self.roster.players.contains_key(&player) {
             return Err(Error::PlayerLeft);
         }
         let id = self.requests.next_id(player, &self.roster.limits)?;
-        let lane = self.outbox.write_call(Envelope::Request(id), None, call)?;
+        let lane = self.outbox.write_call(Envelope::Request(id), None, None, call)?;
         self.check_carried(player, Envelope::Request(id), call)?;
         self.post(now, lane, Audience::Listed(&[player]));
         Ok(self.requests.open(player, call.info(), now + self.roster.limits.request_timeout))

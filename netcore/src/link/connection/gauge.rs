@@ -1,0 +1,34 @@
+use super::Connection;
+
+/// How far ahead of the path unreliable messages may be queued, in microseconds.
+const AHEAD: u64 = 50_000;
+/// What a packet keeps for its header, its tag, a frame's header and the usual acknowledgement.
+const PACKET_ROOM: usize = 72;
+const LARGEST_PACKET: usize = 2048;
+
+/// What a sender of unreliable messages needs to know to keep within the path's means.
+#[derive(Clone, Copy)]
+pub(crate) struct Gauge {
+    /// The bytes that would leave soon.
+    pub room: usize,
+    /// The largest message that takes one packet.
+    pub message: usize,
+    /// The microseconds in which a prompt answer to such a message comes.
+    pub patience: u64,
+    /// Whether a packet is about to leave anyway.
+    pub has_queued: bool,
+}
+
+impl Connection {
+    #[inline]
+    pub fn gauge(&self) -> Gauge {
+        let window = self.sent.congestion.window(self.route.carrier.lossless) as u64;
+        let soon = window * AHEAD / self.sent.rtt.smoothed.max(AHEAD);
+        Gauge {
+            room: (soon as usize).saturating_sub(self.outbound.unreliable.waiting()),
+            message: usize::from(self.route.carrier.max_frame).min(LARGEST_PACKET) - PACKET_ROOM,
+            patience: self.sent.rtt.patience() + AHEAD,
+            has_queued: self.outbound.can_send(),
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! Objects, state sync and interest.
+
+mod bandwidth;
+mod builds;
+mod calls;
+mod forgery;
+mod game;
+mod interest;
+mod late_join;
+mod life;
+mod model;
+mod owners;
+#[allow(dead_code)]
+#[path = "../link/raw.rs"]
+mod raw;
+mod state;
+mod world;
