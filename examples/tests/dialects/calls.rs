@@ -56,6 +56,7 @@ fn what_is_not_carried_is_an_error_when_sent_to_that_player() {
     assert_not_carried(net.rpc(player, &TooHigh {}), "does not fit");
     assert_not_carried(net.rpc(player, &Secret::default()), "secure");
     assert_not_carried(net.request(player, &Question {}), "requests");
+    assert!(matches!(net.redirect(player, net.join_string()), Err(Error::Redirect(_))));
     assert!(net.can_send::<Fleeting>(player));
     assert!(!net.can_send::<Secret>(player) && !net.can_send::<NativeOnly>(player));
     net.rpc(player, &Fleeting {}).unwrap();
