@@ -64,6 +64,7 @@ mod manual {
 
     pages! {
         buffer "docs/buffer.md"
+        dialects "docs/dialects.md"
         discovery "docs/discovery.md"
         getting_started "docs/getting-started.md"
         hosting "docs/hosting.md"
