@@ -19,6 +19,7 @@ use proc_macro::TokenStream;
 /// | `keep_last = 50` | how many of its calls each buffer keeps |
 /// | `key`, on a field | a buffered call replaces the one with the same key |
 /// | `codec = Type` | a `netcore::codec::Codec` in place of bincode; with `id`, a dialect of that codec carries it |
+/// | `any_level` | a change of level neither drops it nor takes it out of a buffer |
 /// | `anyone` | a client may call it on any object that it sees, and not only on its own |
 /// | `secure` | never sent to, or taken from, a peer that speaks a plaintext dialect |
 #[proc_macro_derive(Rpc, attributes(rpc))]

@@ -72,6 +72,7 @@ mod manual {
         lifecycle "docs/lifecycle.md"
         limits "docs/limits.md"
         objects "docs/objects.md"
+        levels "docs/levels.md"
         redirects "docs/redirects.md"
         resume "docs/resume.md"
         time "docs/time.md"

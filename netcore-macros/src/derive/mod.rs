@@ -106,7 +106,7 @@ fn info(input: &DeriveInput, options: &Options, keyed: bool) -> TokenStream {
         |codec| quote!(<#codec as ::netcore::codec::Codec<'_, Self>>::FORMAT),
     );
     let (numbered, secure) = (options.id.as_ref().map(|id| quote!(.numbered(#id, #format))), options.secure);
-    let anyone = options.anyone;
+    let Options { anyone, any_level, .. } = options;
     let delivery = options.delivery.iter();
     let channel = options.channel.iter();
     let keep_last = options.keep_last.iter();
@@ -118,6 +118,7 @@ fn info(input: &DeriveInput, options: &Options, keyed: bool) -> TokenStream {
             keyed: #keyed,
             secure: #secure,
             anyone: #anyone,
+            any_level: #any_level,
             ..::netcore::rpc::RpcInfo::new(
                 ::core::concat!(::core::module_path!(), "::", #type_name),
                 #name,

@@ -2,8 +2,7 @@ use proc_macro2::Span;
 use syn::spanned::Spanned;
 use syn::{Attribute, Error, Ident, LitInt, LitStr, Result, Type};
 
-const KNOWN: &str =
-    "unordered, unreliable, sequenced, channel, name, id, reply, keep_last, codec, secure and anyone";
+const KNOWN: &str = "unordered, unreliable, sequenced, channel, name, id, reply, keep_last, codec, secure, anyone and any_level";
 
 /// What `#[rpc(...)]` on a type says.
 #[derive(Default)]
@@ -18,10 +17,16 @@ pub struct Options {
     pub codec: Option<Type>,
     pub secure: bool,
     pub anyone: bool,
+    pub any_level: bool,
 }
 
 pub fn set<T>(option: &mut Option<T>, value: T, span: Span, what: &str) -> Result<()> {
     option.replace(value).map_or(Ok(()), |_| Err(Error::new(span, format!("the {what} is already set"))))
+}
+
+fn raise(flag: &mut bool) -> Result<()> {
+    *flag = true;
+    Ok(())
 }
 
 impl Options {
@@ -43,14 +48,9 @@ impl Options {
                     "reply" => set(&mut self.reply, meta.value()?.parse()?, span, &word),
                     "keep_last" => set(&mut self.keep_last, meta.value()?.parse()?, span, &word),
                     "codec" => set(&mut self.codec, meta.value()?.parse()?, span, &word),
-                    "secure" => {
-                        self.secure = true;
-                        Ok(())
-                    }
-                    "anyone" => {
-                        self.anyone = true;
-                        Ok(())
-                    }
+                    "secure" => raise(&mut self.secure),
+                    "anyone" => raise(&mut self.anyone),
+                    "any_level" => raise(&mut self.any_level),
                     "key" => Err(meta.error("put #[rpc(key)] on the field that is the key")),
                     _ => Err(meta.error(format!("unknown option; there are {KNOWN}"))),
                 }

@@ -68,12 +68,14 @@ pub enum DropReason {
     SendFailed,
     /// A broadcast or buffered call that a player's dialect cannot carry.
     NotCarried,
+    /// A call that was made in another level than the one that its receiver is in.
+    OtherLevel,
     /// A call on an object that has been destroyed, or that the player does not see.
     NoSuchObject,
 }
 
 impl DropReason {
-    const ALL: [DropReason; 16] = [
+    const ALL: [DropReason; 17] = [
         Self::Malformed,
         Self::UnknownConnection,
         Self::Forged,
@@ -89,6 +91,7 @@ impl DropReason {
         Self::Unauthorised,
         Self::SendFailed,
         Self::NotCarried,
+        Self::OtherLevel,
         Self::NoSuchObject,
     ];
 }

@@ -29,6 +29,7 @@ impl<'a> Message<'a> {
 pub(crate) struct Level(u16);
 
 impl Level {
+    #[must_use]
     pub fn next(self) -> Self {
         Self(self.0.wrapping_add(1))
     }

@@ -3,8 +3,6 @@
 //!
 //! Nothing here touches a socket or a clock. docs/wire-format.md specifies the bytes.
 
-#![allow(dead_code, unused_imports)]
-
 mod any;
 mod chunk;
 mod connection;

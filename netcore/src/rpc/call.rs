@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use super::envelope::Envelope;
+use super::levels::Relation;
 use super::requests::Replier;
 use super::{
     Decode, Letter, ObjectId, Reply, ReplyAddress, ReplyStatus, Request, RequestError, Responder, Rpc,
@@ -129,7 +130,9 @@ impl<'a, N: Side> Call<'a, N> {
             Envelope::Reply(..) => (Purpose::Reply, None),
             Envelope::Relay => (Purpose::Relay, None),
             Envelope::Notice => (Purpose::Object, None),
-            Envelope::ReplayBegin(_) | Envelope::ReplayEnd | Envelope::Objects(_) => (Purpose::Survey, None),
+            Envelope::ReplayBegin(_) | Envelope::ReplayEnd | Envelope::Level | Envelope::Objects(_) => {
+                (Purpose::Survey, None)
+            }
         };
         let absent = letter.object.filter(|object| object.standing == Standing::Absent);
         let verdict = absent.map(|_| Verdict::Dropped(DropReason::NoSuchObject));
@@ -221,6 +224,9 @@ impl<'a, N: Side> Call<'a, N> {
         if self.purpose == Purpose::Survey {
             self.surveyed.push((purpose, info));
         } else if self.id == info.id && self.purpose == purpose && self.verdict.is_none() {
+            if self.letter.relation == Relation::Stale && !info.any_level {
+                return self.verdict = Some(Verdict::Dropped(DropReason::OtherLevel));
+            }
             self.verdict = Some(Verdict::Handled);
             let refused =
                 self.letter.object.is_some_and(|it| it.standing == Standing::NotOwner && !info.anyone);

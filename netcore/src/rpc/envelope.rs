@@ -13,6 +13,7 @@ const REPLAY_BEGIN: u8 = 4;
 const REPLAY_END: u8 = 5;
 /// Only a call on an object needs this kind.
 const PLAIN: u8 = 6;
+const LEVEL: u8 = 7;
 /// Added to the kind of a call, a request or a relay.
 const ON_OBJECT: u8 = 0x80;
 
@@ -70,6 +71,8 @@ pub(super) enum Envelope {
     Relay,
     ReplayBegin(Option<GroupId>),
     ReplayEnd,
+    /// A fence follows. The next message on its lane starts a new level.
+    Level,
     Objects(Topic),
     /// Never sent: what has happened to an object, on its way to a handler.
     Notice,
@@ -87,6 +90,7 @@ impl Envelope {
         match self {
             Self::Call(_) | Self::Relay => true,
             Self::Objects(topic) => topic.lane() == lane,
+            Self::Level => lane == Lane::DEFAULT,
             _ => lane != Lane::UNRELIABLE,
         }
     }
@@ -108,6 +112,7 @@ impl Envelope {
             Self::Relay => (RELAY, None),
             Self::ReplayBegin(group) => (REPLAY_BEGIN, Some(group.map_or(0, |group| u64::from(group.0) + 1))),
             Self::ReplayEnd => (REPLAY_END, None),
+            Self::Level => (LEVEL, None),
             Self::Objects(topic) => (topic as u8, None),
             Self::Notice => unreachable!("a notice is never sent"),
         };
@@ -154,6 +159,7 @@ impl Envelope {
                 Self::ReplayBegin(group.map(GroupId))
             }
             REPLAY_END => Self::ReplayEnd,
+            LEVEL => Self::Level,
             kind => Self::Objects(Topic::of_kind(kind).ok_or(Malformed)?),
         };
         Ok((envelope, head / 2, on))

@@ -32,6 +32,8 @@ pub struct RpcInfo {
     pub secure: bool,
     /// Whether a client may call it on an object that it sees but does not own.
     pub anyone: bool,
+    /// Whether it outlasts a change of level, as chat should.
+    pub any_level: bool,
     /// Its codec's format and its number, by which a dialect carries it.
     pub foreign: Option<(&'static str, i32)>,
     #[doc(hidden)]
@@ -86,6 +88,7 @@ impl RpcInfo {
             keep_last: None,
             secure: false,
             anyone: false,
+            any_level: false,
             foreign: None,
             keyed: false,
             path,

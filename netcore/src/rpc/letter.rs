@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::envelope::Envelope;
+use super::levels::Relation;
 use super::requests::Outcome;
 use super::target::RelayTarget;
 use super::types::{PeerType, PeerTypes};
@@ -10,7 +11,7 @@ use super::{Addressee, Decode, ObjectId, RpcErrorKind, Standing, Topic};
 use crate::base::wire::{Malformed, Parsed, Reader};
 use crate::codec::Input;
 use crate::lifecycle::is_redirect;
-use crate::link::{Connection, Conversation, Lane, Message};
+use crate::link::{Connection, Conversation, Lane, Level, Message};
 use crate::{DropReason, PlayerId, Time};
 
 /// What a stored letter is counted as, beyond its bytes.
@@ -20,6 +21,7 @@ const BOOKKEEPING: usize = 128;
 pub(crate) struct Letter {
     pub(super) envelope: Envelope,
     pub(super) lane: Lane,
+    pub(super) relation: Relation,
     /// On the server's clock.
     pub sent_at: Time,
     pub declared: Arc<PeerType>,
@@ -36,6 +38,14 @@ pub(super) struct Extra {
     pub outcome: Option<Outcome>,
 }
 
+/// How far a reader has come, which decides what must wait.
+#[derive(Clone, Copy)]
+pub(super) struct Progress {
+    /// How many events of objects have been read.
+    pub events: u64,
+    pub level: Level,
+}
+
 /// What became of a message.
 enum Taken {
     Letter,
@@ -49,6 +59,7 @@ impl Letter {
         Self {
             envelope: Envelope::ReplayEnd,
             lane: Lane::DEFAULT,
+            relation: Relation::Current,
             sent_at: Time::ZERO,
             declared,
             object: None,
@@ -89,6 +100,7 @@ impl Letter {
     pub fn set_notice(&mut self, declared: Arc<PeerType>, id: ObjectId, at: Time, bytes: &[u8]) {
         self.object = Some(Addressee { id, after: 0, type_id: declared.id, standing: Standing::Free });
         (self.envelope, self.sent_at, self.declared) = (Envelope::Notice, at, declared);
+        self.relation = Relation::Current;
         bytes.clone_into(&mut self.bytes);
     }
 
@@ -101,7 +113,7 @@ impl Letter {
         if outcome.error.is_some() {
             (self.envelope, self.sent_at) = (Envelope::Reply(outcome.id.0, super::ReplyStatus::Failed), now);
         }
-        self.object = None;
+        (self.object, self.relation) = (None, Relation::Current);
         self.extra.get_or_insert_default().outcome = Some(outcome);
     }
 
@@ -128,19 +140,18 @@ impl Letter {
             .map_err(RpcErrorKind::BadArguments)
     }
 
-    /// Becomes the next message on `lanes`, and returns whether there was one. `events` is how many
-    /// events of objects have been read.
+    /// Becomes the next message on `lanes`, and returns whether there was one.
     #[inline]
     pub(super) fn read(
         &mut self,
         link: &mut Connection,
         types: &mut PeerTypes,
         lanes: u32,
-        events: u64,
+        progress: Progress,
     ) -> Parsed<bool> {
         loop {
             let taken = link.read(lanes | Lane::CONTROL.bit(), |lane, message| {
-                self.take(lane, message, types, events).transpose()
+                self.take(lane, message, types, progress).transpose()
             });
             match taken?.transpose()? {
                 None => return Ok(false),
@@ -160,20 +171,20 @@ impl Letter {
                 self.declared = declared.clone();
             }
             (self.envelope, self.lane, self.sent_at) = (Envelope::Call(None), Lane::DEFAULT, now);
-            self.object = None;
+            (self.object, self.relation) = (None, Relation::Current);
             body.clone_into(&mut self.bytes);
         });
         read.is_some()
     }
 
-    /// `None` leaves a reliable call to wait for its declaration or its object, which travel on other lanes.
+    /// `None` leaves a reliable call to wait for its declaration, object or level, which travel on other lanes.
     #[inline]
     fn take(
         &mut self,
         lane: Lane,
         message: Message<'_>,
         types: &mut PeerTypes,
-        events: u64,
+        progress: Progress,
     ) -> Parsed<Option<Taken>> {
         if lane == Lane::CONTROL {
             // It is for the lifecycle, once the connection has ended.
@@ -191,8 +202,18 @@ impl Letter {
         if !envelope.may_take(lane) {
             return Err(Malformed);
         }
+        if !unreliable && lane != Lane::DEFAULT && message.level.is_after(progress.level) {
+            return Ok(None);
+        }
+        // A reply is owed whatever the level, and the objects' own reliable messages are counted.
+        let is_bound =
+            unreliable || matches!(envelope, Envelope::Call(_) | Envelope::Request(_) | Envelope::Relay);
+        let is_stale = is_bound && message.level != progress.level;
+        if is_stale && !envelope.has_type() {
+            return Ok(Some(Taken::Dropped(DropReason::OtherLevel)));
+        }
         if envelope.has_type() {
-            let has_overtaken = object.is_some_and(|object| object.after > events);
+            let has_overtaken = object.is_some_and(|object| object.after > progress.events);
             let Some((declared, newest)) = types.get(index).filter(|_| !has_overtaken) else {
                 return Ok(unreliable.then_some(Taken::Dropped(DropReason::NotReady)));
             };
@@ -207,6 +228,7 @@ impl Letter {
             }
         }
         (self.envelope, self.lane, self.sent_at, self.object) = (envelope, lane, message.sent_at, object);
+        self.relation = if is_stale { Relation::Stale } else { Relation::Current };
         self.bytes.clear();
         self.bytes.extend_from_slice(reader.0);
         Ok(Some(Taken::Letter))

@@ -11,6 +11,7 @@ mod foreign;
 mod hub;
 mod info;
 mod letter;
+mod levels;
 mod outbox;
 mod requests;
 mod session;

@@ -3,7 +3,7 @@ use super::types::OwnTypes;
 use super::{Addressee, AnyRpc, ReplyStatus, RpcInfo, Target, WriteReply};
 use crate::base::error::Limit;
 use crate::codec::CodecError;
-use crate::link::{Lane, Protocol, put_message};
+use crate::link::{Fence, Lane, Protocol, put_message};
 use crate::{Error, Limits, Result};
 
 /// Turns calls into messages, one at a time.
@@ -66,9 +66,20 @@ impl Outbox {
         self.write("the reply", limit, |out| Envelope::Reply(id, status).write(0, None, None, out), value)
     }
 
+    pub fn write_fence(&mut self, fence: &Fence) -> &[u8] {
+        self.write_unbounded(Envelope::Level, |out| fence.write(out))
+    }
+
     pub fn write_signal(&mut self, envelope: Envelope) -> &[u8] {
-        let written = self.write("", self.reliable, |out| envelope.write(0, None, None, out), |_| Ok(()));
-        written.expect("an empty body fits any limit");
+        self.write_unbounded(envelope, |_| {})
+    }
+
+    fn write_unbounded(&mut self, envelope: Envelope, details: impl FnOnce(&mut Vec<u8>)) -> &[u8] {
+        let head = |out: &mut _| {
+            envelope.write(0, None, None, out);
+            details(out);
+        };
+        self.write("", self.reliable, head, |_| Ok(())).expect("an empty body fits any limit");
         &self.message
     }
 

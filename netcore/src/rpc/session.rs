@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::envelope::Envelope;
+use super::letter::Progress;
+use super::levels::{Crossing, Relation};
 use super::outbox::Outbox;
 use super::requests::Requests;
 use super::target::MAX_RELAY_LIST;
@@ -12,9 +14,9 @@ use super::{
     Addressee, AnyRpc, GroupId, Letter, ObjectId, ReplyAddress, ReplyStatus, RequestId, Target, Topic,
     WriteReply, foreign,
 };
-use crate::base::wire::{Malformed, Parsed};
+use crate::base::wire::{Malformed, Parsed, Reader};
 use crate::lifecycle::{Attempt, Customs, Milestone};
-use crate::link::{Lane, Link, Payload};
+use crate::link::{Fence, Lane, Link, Payload};
 use crate::{DisconnectReason, DropReason, Error, Limits, PlayerId, Result, Time};
 
 /// The server, among the peers that requests go to.
@@ -50,6 +52,7 @@ pub(crate) struct Session {
     replayed: bool,
     /// How many events of objects have been read, not counting those of an unfinished replay.
     events: u64,
+    crossing: Crossing,
     /// The objects of the replay that was last shown, which appear before anything else runs.
     appearing: VecDeque<Letter>,
     waiting: VecDeque<Waiting>,
@@ -75,6 +78,7 @@ impl Session {
             replay: None,
             replayed: false,
             events: 0,
+            crossing: Crossing::default(),
             appearing: VecDeque::new(),
             waiting: VecDeque::new(),
             waiting_memory: 0,
@@ -271,7 +275,7 @@ impl Session {
     fn lanes(&self) -> u32 {
         match (self.held && self.is_full(), self.replayed) {
             (true, _) => 0,
-            (false, true) => u32::MAX,
+            (false, true) => Lane::CONTROL.bit() | self.crossing.lanes(),
             (false, false) => Lane::CONTROL.bit() | Lane::DEFAULT.bit(),
         }
     }
@@ -300,6 +304,11 @@ impl Session {
                 None if self.set_aside(letter)? => continue,
                 None => {}
             }
+            if letter.relation == Relation::Opens
+                && let Some(link) = self.attempt.connection()
+            {
+                link.level = link.level.next();
+            }
             if let Envelope::Reply(id, status) = letter.envelope {
                 let Some(outcome) = self.requests.answer(SERVER, id, status) else { continue };
                 letter.set_outcome(now, outcome);
@@ -318,14 +327,26 @@ impl Session {
             }
             None => return Ok(false),
         };
-        let mut read = |lanes| Ok(lanes != 0 && letter.read(link, &mut self.types, lanes, self.events)?);
+        if lanes != 0 && self.crossing.pass_fence(link) {
+            return self.read(now, letter);
+        }
+        let progress = Progress { events: self.events, level: self.crossing.level };
+        let mut read = |lanes| Ok(lanes != 0 && letter.read(link, &mut self.types, lanes, progress)?);
         // Snapshots are read last, or they would overtake the objects that have come with them.
         if (self.events > 0 && read(lanes & !Lane::UNRELIABLE.bit())?) || read(lanes)? {
             if self.replay.is_none() && letter.topic().is_some_and(Topic::is_event) {
                 self.events += 1;
                 link.recheck();
             }
+            // On this lane the order says which level a message is from.
+            if letter.lane == Lane::DEFAULT {
+                letter.relation = if self.crossing.opens(link) { Relation::Opens } else { Relation::Current };
+            }
             return Ok(true);
+        }
+        // Passing calls that had overtaken moves a lane on with nothing to show for it.
+        if lanes != 0 && self.crossing.pass_fence(link) {
+            return self.read(now, letter);
         }
         link.discard_unreliable(DropReason::NotReady)?;
         Ok(false)
@@ -354,6 +375,9 @@ impl Session {
             }
             (Envelope::ReplayBegin(group), None) if letter.lane == Lane::DEFAULT => {
                 self.replay = Some((group, Vec::new()))
+            }
+            (Envelope::Level, None) if self.replayed => {
+                self.crossing.begin(Fence::read(&mut Reader(&letter.bytes))?)
             }
             (Envelope::ReplayEnd, Some((group, letters))) => {
                 self.events += letters.iter().filter(|letter| letter.topic().is_some()).count() as u64;

@@ -33,9 +33,21 @@ impl ServerNet {
         self.scene_in_use(|scene| scene.destroy_player_objects(player))
     }
 
-    /// Destroys every object but those with [`Spawn::outlives_level`], and returns how many.
-    pub fn destroy_level_objects(&self) -> usize {
-        self.scene_in_use(|scene| scene.destroy_level_objects())
+    /// Starts a new level with `call`, which every player gets, and every later one before anything else.
+    ///
+    /// It destroys the objects but those with [`Spawn::outlives_level`], and empties the buffers of the
+    /// server and its groups. A client gets all that was sent reliably before the call first, and nothing
+    /// of the old level after it. What a client sends before it runs the call is dropped, but for
+    /// types marked `#[rpc(any_level)]`, which also stay in their buffers.
+    pub fn change_level(&self, call: &impl Rpc) -> Result<()> {
+        self.endpoint().change(|authority, now| {
+            let message = authority.write_level_call(now, call)?;
+            if let Some(mut scene) = authority.scene_in_use(now) {
+                scene.destroy_level_objects();
+            }
+            authority.change_level(now, message);
+            Ok(())
+        })
     }
 
     /// Sends the fields that differ from the last state, if any do. It overrules a granted owner.

@@ -100,7 +100,8 @@ fn objects_are_destroyed_by_player_and_by_level() {
     let lasting = Spawn::new().outlives_level();
     let spawns = [Spawn::new().owner(ada.id), lasting.owner(ada.id).outlives_owner(), Spawn::new(), lasting];
     let handles = spawns.map(|spawn| world.spawn(spawn));
-    assert_eq!((world.net.destroy_player_objects(ada.id), world.net.destroy_level_objects()), (2, 1));
+    assert_eq!(world.net.destroy_player_objects(ada.id), 2);
+    world.net.change_level(&crate::game::Note(0)).unwrap();
     world.settle();
     assert_eq!(world.diary(&ada).handles(), handles[3..]);
 }

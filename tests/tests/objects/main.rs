@@ -7,6 +7,7 @@ mod forgery;
 mod game;
 mod interest;
 mod late_join;
+mod levels;
 mod life;
 mod model;
 mod owners;

@@ -33,6 +33,7 @@ const STEPS: &[(usize, Step)] = &[
     (1, Run::budget),
     (1, Run::hold_or_release),
     (1, Run::join_or_leave),
+    (1, Run::change_level),
     (30, Run::wait),
 ];
 
@@ -43,6 +44,7 @@ struct Thing {
     position: Option<[f32; 2]>,
     hidden: bool,
     outlives_owner: bool,
+    outlives_level: bool,
     overrides: BTreeMap<PlayerId, bool>,
     buffered: Vec<u32>,
 }
@@ -107,6 +109,7 @@ impl Run {
             position: self.random.bool().then(|| self.place()),
             hidden: self.random.u8(..8) == 0,
             outlives_owner: self.random.bool(),
+            outlives_level: self.random.u8(..4) > 0,
             ..Thing::default()
         };
         let mut spawn = if self.random.bool() { Spawn::new().granted() } else { Spawn::new() };
@@ -115,6 +118,7 @@ impl Run {
         spawn = thing.position.map_or(spawn, |position| spawn.at(position));
         spawn = if thing.hidden { spawn.hidden() } else { spawn };
         spawn = if thing.outlives_owner { spawn.outlives_owner() } else { spawn };
+        spawn = if thing.outlives_level { spawn.outlives_level() } else { spawn };
         let state = self.vary(ship(0));
         let handle = self.world.net.instantiate(&state, spawn).unwrap();
         self.remember(handle, state);
@@ -202,6 +206,11 @@ impl Run {
         thing.buffered.push(number);
         self.world.net.rpc_on(handle, Target::AllBuffered, &Note(number)).unwrap();
         self.world.net.rpc_on(handle, Target::All, &Aside(0)).ok()
+    }
+
+    fn change_level(&mut self) -> Option<()> {
+        self.things.retain(|_, thing| thing.outlives_level);
+        self.world.net.change_level(&Note(0)).ok()
     }
 
     fn budget(&mut self) -> Option<()> {

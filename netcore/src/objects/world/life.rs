@@ -138,9 +138,9 @@ impl Scene<'_> {
         self.destroy_all(self.world.owned_by(player))
     }
 
-    pub fn destroy_level_objects(&mut self) -> usize {
+    pub fn destroy_level_objects(&mut self) {
         let doomed = self.world.objects.iter().filter(|(_, entity)| !entity.outlives_level);
-        self.destroy_all(doomed.map(|(_, entity)| entity.id).collect())
+        self.destroy_all(doomed.map(|(_, entity)| entity.id).collect());
     }
 
     /// After a player's disconnect callback.

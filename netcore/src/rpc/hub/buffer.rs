@@ -39,6 +39,7 @@ struct Entry {
     /// Its place among the entries of all buffers.
     order: u64,
     type_id: u64,
+    any_level: bool,
     sender: Option<PlayerId>,
     sent_at: Time,
     key: Option<Box<[u8]>>,
@@ -110,6 +111,7 @@ impl Buffer {
         let entry = Entry {
             order: self.last_order,
             type_id: info.id,
+            any_level: info.any_level,
             sender,
             sent_at: now,
             key,
@@ -199,6 +201,23 @@ impl Buffer {
 
     pub fn clear(&mut self, scope: Scope) -> usize {
         self.remove_from(scope, |log| Some(log.entries.keys().copied().collect()))
+    }
+
+    /// An object's calls go with the object, and stay if it does.
+    pub(super) fn clear_level(&mut self) {
+        for scope in
+            self.logs.keys().copied().filter(|scope| !matches!(scope, Scope::Object(_))).collect::<Vec<_>>()
+        {
+            self.remove_from(scope, |log| {
+                Some(
+                    log.entries
+                        .iter()
+                        .filter(|(_, entry)| !entry.any_level)
+                        .map(|(&number, _)| number)
+                        .collect(),
+                )
+            });
+        }
     }
 
     pub(super) fn has(&self, scope: Scope) -> bool {

@@ -3,6 +3,7 @@
 mod buffer;
 mod fanout;
 mod groups;
+mod levels;
 mod receive;
 mod replay;
 mod send;
@@ -44,6 +45,8 @@ pub(crate) struct Hub {
     fanout: Fanout,
     requests: Requests,
     debts: Debts,
+    /// The call that started the level, for those who join in it.
+    level_call: Vec<u8>,
     /// The connection being read, and how many more calls it may make in this turn.
     turn: Option<(Slot, u32)>,
     /// When each throttled player may be heard again.
@@ -59,6 +62,7 @@ impl Hub {
             fanout: Fanout::default(),
             requests: Requests::default(),
             debts: Debts::default(),
+            level_call: Vec::new(),
             turn: None,
             throttled: BTreeSet::new(),
             roster,
@@ -74,6 +78,15 @@ impl Hub {
         state.allowance = self.debts.inherit(link.route().path.remote.ip());
         if let Some(link) = link.native_mut().filter(|_| !self.outbox.types.declarations.is_empty()) {
             link.send(Lane::CONTROL, now, Payload::Copied(&self.outbox.types.declarations));
+        }
+        if !self.level_call.is_empty() {
+            self.fanout.send_to_slot(
+                &mut self.roster,
+                slot,
+                Lane::DEFAULT,
+                now,
+                Payload::Copied(&self.level_call),
+            );
         }
         true
     }

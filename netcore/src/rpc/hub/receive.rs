@@ -7,6 +7,7 @@ use crate::lifecycle::{Applicant, Departure, GuestId, Remark, Roster, Turn};
 use crate::link::{Lane, Link, Slot};
 use crate::rpc::Letter;
 use crate::rpc::envelope::Envelope;
+use crate::rpc::letter::Progress;
 use crate::{DisconnectReason, DropReason, Limits, PlayerId, Time};
 
 const CALLS_PER_TURN: u32 = 64;
@@ -153,7 +154,7 @@ impl Player {
                     link.discard_unreliable(DropReason::RateLimited)?;
                 }
                 let lanes = if reliable_at > now { Lane::UNRELIABLE.bit() } else { u32::MAX };
-                letter.read(link, &mut self.types, lanes, u64::MAX)?
+                letter.read(link, &mut self.types, lanes, Progress { events: u64::MAX, level: link.level })?
             }
             Link::Foreign(link) => reliable_at <= now && letter.read_foreign(now, link, &mut self.types),
         };
