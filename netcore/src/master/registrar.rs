@@ -72,14 +72,20 @@ impl Registration {
         if self.listed_at.is_some() || self.master.to_ascii_lowercase().contains("tcp://") {
             return config;
         }
-        // The master lists the address that it sees, which must be one that the game listens on.
-        config.transport(move |master| match Udp::towards(master) {
-            Ok(_) if !ip.is_unspecified() && ip.is_ipv4() == master.is_ipv4() => Udp::bind((ip, 0).into()),
-            Ok(_) if !Site::covers(ip, master.ip()) => {
-                Err(io::Error::other("the game is of the other IP family"))
-            }
-            socket => socket,
-        })
+        config.transport(move |master| socket_from(ip, master))
+    }
+}
+
+/// A master lists the address that it sees, which must be one that the game listens on.
+fn socket_from(game: IpAddr, master: SocketAddr) -> io::Result<Udp> {
+    if game.is_loopback() && !master.ip().is_loopback() {
+        Err(io::Error::other("the game listens only on loopback, where no other machine can reach it"))
+    } else if game.is_unspecified() && Site::covers(game, master.ip()) {
+        Udp::towards(master)
+    } else if game.is_ipv4() == master.is_ipv4() {
+        Udp::bind((game, 0).into())
+    } else {
+        Err(io::Error::other("the game does not listen on the master's IP version"))
     }
 }
 

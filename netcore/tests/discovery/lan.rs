@@ -315,7 +315,8 @@ fn a_stalled_game_stays_announced_and_a_dropped_one_frees_its_ports() {
     never_polled.net().set_listed_data("progress", 50).unwrap();
     watch.until(|games| games[0].data.contains_key("progress"));
     drop(never_polled);
-    socket(&machine, "0.0.0.0:8015");
+    // Another test's child holds a copy of the socket while it starts.
+    keep_looking(|| machine.run(|| UdpSocket::bind("0.0.0.0:8015").is_ok()));
 }
 
 #[test]
