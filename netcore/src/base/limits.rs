@@ -77,7 +77,8 @@ pub struct Limits {
     pub guest_timeout: Duration,
     /// How long connections are kept alive while the game does not poll. Zero starts no keeper thread.
     pub max_stall: Duration,
-    /// How long a close waits for its data to arrive: up to five times this on a slow path.
+    /// How long a close waits for more of its data to arrive: up to ten times this on a slow path, and
+    /// thirty times in all.
     pub linger: Duration,
 }
 

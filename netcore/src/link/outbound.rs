@@ -74,6 +74,11 @@ impl Outbound {
         self.backlog -= before - stream.backlog();
     }
 
+    /// Has the start of what each lane has unacknowledged sent again.
+    pub fn repeat_oldest(&mut self) {
+        self.streams.iter_mut().for_each(SendStream::repeat_oldest);
+    }
+
     /// Whether the control lane waits for an acknowledgement.
     #[inline]
     pub fn has_control_backlog(&self) -> bool {

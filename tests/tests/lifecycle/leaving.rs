@@ -297,3 +297,31 @@ fn stopping_a_game_that_always_reconnects_still_ends() {
     game.trace.assert_is(&SERVED, &["disconnected 1: the server shut down", "uninitialized"]);
     view.trace.assert_is(&JOINED, &["disconnected: the server shut down"]);
 }
+
+#[test]
+fn a_close_on_a_terrible_path_loses_nothing() {
+    let terrible = Conditions::new().latency(secs(1)).loss(0.25).duplicates(0.25);
+    let mut lost = [0; 4];
+    for seed in 0..100 {
+        let rig = &mut Rig::simulated(seed);
+        let server = rig.serve(Server::builder().tick_rate(0), Game::default());
+        rig.sim.set_conditions(server.node(), terrible);
+        let client = rig.join(&server);
+        rig.pass(secs(seed % 7));
+        let count = [10, 5000][seed as usize % 2];
+        let receiver = if seed % 4 < 2 {
+            (0..count).for_each(|number| client.rpc(&Note(number)).unwrap());
+            client.disconnect();
+            &server.trace
+        } else {
+            (0..count).for_each(|number| server.rpc(Target::All, &Note(number)).unwrap());
+            server.close_connection(client.player_id().unwrap(), "bye");
+            &client.trace
+        };
+        rig.until(|| server.trace.has("disconnected") && client.trace.has("disconnected"));
+        lost[seed as usize % 4] += usize::from(
+            receiver.starting("note").len() != count as usize || receiver.last().ends_with("lost"),
+        );
+    }
+    assert_eq!(lost, [0; 4]);
+}

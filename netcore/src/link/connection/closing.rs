@@ -7,8 +7,12 @@ use crate::link::frame;
 use crate::link::inbound::Inbound;
 use crate::link::outbound::Outbound;
 
-/// The linger time stretches to this many round trips, but at most fivefold.
+/// The linger time stretches to this many round trips, but at most tenfold.
 const LINGER_ROUND_TRIPS: u64 = 10;
+/// What a path is taken for while data waits and no round trip has been measured, in microseconds.
+const SLOW_PATH: u64 = 1_500_000;
+/// It starts again whenever data gets through, up to this many times the setting in all.
+const MAX_LINGERS: u64 = 30;
 /// A close is repeated each round trip, but at least this many times within the linger time.
 const MIN_REPEATS: u64 = 32;
 
@@ -17,7 +21,10 @@ pub(super) struct Closing {
     /// When undelivered data is given up, which leaves time for the reason alone to get through.
     give_up_at: Time,
     deadline: Time,
-    longest_pause: u64,
+    last_deadline: Time,
+    linger: u64,
+    /// What was unacknowledged when the deadline was set.
+    backlog: usize,
     repeat_at: Time,
     due: bool,
     pub acknowledged: bool,
@@ -25,6 +32,12 @@ pub(super) struct Closing {
 }
 
 impl Closing {
+    fn extend(&mut self, now: Time, backlog: usize, linger: u64) {
+        (self.backlog, self.linger) = (backlog, linger);
+        self.deadline = now.plus_micros(self.linger).min(self.last_deadline);
+        self.give_up_at = Time(self.deadline.0.saturating_sub(self.linger / 4));
+    }
+
     pub fn next_timer(&self) -> Time {
         if self.finished { Time::NEVER } else { self.repeat_at.min(self.give_up_at).min(self.deadline) }
     }
@@ -36,9 +49,7 @@ impl Connection {
         if self.closing.is_some() {
             return;
         }
-        let shortest = self.settings.linger;
-        let linger =
-            (LINGER_ROUND_TRIPS * self.sent.rtt.smoothed).clamp(shortest, shortest.saturating_mul(5));
+        let linger = self.linger();
         let unanswerable = !self.is_confirmed() && self.settings.is_server;
         self.inbound = Inbound::new();
         self.ending.take_if(|ending| *ending == Ending::Violation);
@@ -46,12 +57,20 @@ impl Connection {
             reason: reason.to_vec(),
             give_up_at: now.plus_micros(linger / 4 * 3),
             deadline: now.plus_micros(if unanswerable { linger / 8 } else { linger }),
-            longest_pause: linger / MIN_REPEATS,
+            last_deadline: now.plus_micros(self.settings.linger.saturating_mul(MAX_LINGERS)),
+            linger,
+            backlog: self.outbound.backlog(),
             repeat_at: Time::NEVER,
             due: true,
             acknowledged: false,
             finished: self.ending.is_some(),
         }));
+    }
+
+    fn linger(&self) -> u64 {
+        let is_unknown = self.sent.rtt.least.is_none() && self.lanes_open && self.outbound.backlog() > 0;
+        let rtt = if is_unknown { SLOW_PATH } else { self.sent.rtt.smoothed };
+        (LINGER_ROUND_TRIPS * rtt).clamp(self.settings.linger, self.settings.linger.saturating_mul(10))
     }
 
     /// Gives up what is queued, so that a close need not wait for it.
@@ -99,15 +118,25 @@ impl Connection {
         {
             self.end(Ending::Closed(reason));
         }
+        if self.closing.is_none() {
+            return;
+        }
+        let (backlog, linger) = (self.outbound.backlog(), self.linger());
         let Some(closing) = &mut self.closing else { return };
+        if backlog < closing.backlog && closing.give_up_at != Time::NEVER {
+            closing.extend(now, backlog, linger);
+        }
         if closing.deadline <= now || (closing.acknowledged && self.outbound.backlog() == 0) {
             closing.finished = true;
         } else if closing.give_up_at <= now {
             self.abandon_queue();
-        } else if closing.acknowledged {
-            closing.repeat_at = Time::NEVER;
         } else if closing.repeat_at <= now {
             (closing.repeat_at, closing.due) = (Time::NEVER, true);
+            // On a slow path a round trip is too long to wait before each new try.
+            if !self.route.carrier.lossless {
+                self.outbound.repeat_oldest();
+                self.probes = 1;
+            }
         }
     }
 
@@ -127,7 +156,8 @@ impl Connection {
         put_varint(out, total);
         put_counted(out, &closing.reason);
         closing.due = false;
-        closing.repeat_at = now.plus_micros(self.sent.rtt.patience().min(closing.longest_pause).max(1000));
+        closing.repeat_at =
+            now.plus_micros(self.sent.rtt.patience().min(closing.linger / MIN_REPEATS).max(1000));
         true
     }
 }

@@ -12,6 +12,9 @@ use crate::link::{Lane, frame};
 /// Unacknowledged data rides again only while there is no more of it than this.
 const MAX_RIDING: u64 = 256;
 
+/// About a packet.
+const MAX_REPEATED: u64 = 1024;
+
 /// A stretch of the stream, which ends where the next one starts.
 struct Segment {
     start: u64,
@@ -215,6 +218,10 @@ impl SendStream {
             self.acked = self.acked.max(joined.end);
         }
         self.release();
+    }
+
+    pub fn repeat_oldest(&mut self) {
+        self.settle(self.acked..self.sent.min(self.acked + MAX_REPEATED), Fate::Lost);
     }
 
     #[inline]
