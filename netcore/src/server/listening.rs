@@ -40,9 +40,12 @@ impl fmt::Display for Addresses {
     }
 }
 
+/// A transport, and the dialect that its clients speak.
+type Entrance = (Box<dyn Transport>, Option<Arc<Customs>>);
+
 #[derive(Default)]
 pub(super) struct Listening {
-    pub transports: Vec<(Box<dyn Transport>, Option<Arc<Customs>>)>,
+    pub transports: Vec<Entrance>,
     pub addresses: Addresses,
 }
 
