@@ -195,6 +195,8 @@ impl Dialer {
                 }
                 return;
             }
+            // A stream that filled up while it was being dialled is still full.
+            Some(_) if event == StreamEvent::Opened => {}
             Some(link) if link.route().carrier == route.carrier => link.handle_stream(event),
             _ => {}
         }
