@@ -44,7 +44,7 @@ pub struct Limits {
     pub held_calls: usize,
     /// Bytes of one object's encoded state.
     pub object_state: usize,
-    /// All of a side's objects, each counted with 160 bytes of bookkeeping.
+    /// All of a server's objects, each counted with 160 bytes of bookkeeping. A client takes twice this.
     pub all_objects: usize,
     /// Calls that the server takes from one client.
     pub inbound_calls: Rate,

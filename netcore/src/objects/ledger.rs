@@ -18,7 +18,9 @@ impl Ledger {
     pub fn new(limits: &Limits, is_server: bool) -> Self {
         let each = Limit { bytes: limits.object_state, setting: "object_state" };
         let message = limits.reliable_message(is_server);
-        Self { used: 0, all: limits.all_objects, each, message, max_depth: limits.decode_depth }
+        // A client may still have a large state that the server has replaced, and has used the room of.
+        let all = limits.all_objects.saturating_mul(if is_server { 1 } else { 2 });
+        Self { used: 0, all, each, message, max_depth: limits.decode_depth }
     }
 
     pub fn most_objects(&self) -> usize {

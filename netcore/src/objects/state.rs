@@ -9,6 +9,8 @@ use crate::Time;
 
 /// How long something that is due waits for the next tick's packet, in microseconds.
 pub(super) const TICK: u64 = 35_000;
+/// The least time between two sendings of owners' changes, which come whenever their frames do.
+const GATHER: u64 = 10_000;
 
 pub(super) struct State {
     mask: Mask,
@@ -88,6 +90,8 @@ impl State {
 #[derive(Default)]
 pub(super) struct Schedule {
     ready: Vec<u32>,
+    /// Before this, what is ready waits for more.
+    gather_until: Time,
     /// Those that their type's rate holds back.
     later: BinaryHeap<Reverse<(Time, u32)>>,
 }
@@ -111,20 +115,28 @@ impl Schedule {
         state.unpublished |= changed;
     }
 
+    /// Lets what is ready go without waiting, as at the end of a server's tick.
+    #[inline]
+    pub fn hurry(&mut self) {
+        self.gather_until = Time::ZERO;
+    }
+
     #[inline]
     pub fn next_at(&self) -> Time {
         let later = self.later.peek().map_or(Time::NEVER, |Reverse((from, _))| from.plus_micros(TICK));
-        if self.ready.is_empty() { later } else { Time::ZERO }
+        if self.ready.is_empty() { later } else { later.min(self.gather_until) }
     }
 
     /// The keys to publish now. Some may be listed twice, or be those of objects that are gone.
     pub fn take_due(&mut self, now: Time) -> impl Iterator<Item = u32> {
-        if self.next_at() <= now {
-            while let Some(&Reverse((_, key))) = self.later.peek().filter(|next| next.0.0 <= now) {
-                self.later.pop();
-                self.ready.push(key);
-            }
+        if self.next_at() > now {
+            return self.ready.drain(..0);
         }
+        while let Some(&Reverse((_, key))) = self.later.peek().filter(|next| next.0.0 <= now) {
+            self.later.pop();
+            self.ready.push(key);
+        }
+        self.gather_until = now.plus_micros(GATHER);
         self.ready.drain(..)
     }
 }

@@ -11,4 +11,5 @@ mod raw;
 mod world;
 
 mod meter;
+mod objects;
 mod peers;

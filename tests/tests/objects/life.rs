@@ -152,7 +152,7 @@ fn a_server_cannot_make_a_client_hold_more_than_its_limit() {
     (0..100).for_each(|_| _ = world.spawn(Spawn::new()));
     world.settle();
     let seen = &world.sim[&client].diary.seen;
-    assert_eq!(seen.iter().filter(|seen| matches!(seen, Seen::Object(_, Change::Appeared))).count(), 11);
+    assert_eq!(seen.iter().filter(|seen| matches!(seen, Seen::Object(_, Change::Appeared))).count(), 23);
     assert_eq!(seen.last(), Some(&Seen::Disconnected));
 }
 

@@ -107,3 +107,21 @@ fn the_server_overrules_its_owner_before_anyone_else_sees_the_state() {
     world.settle();
     assert!(world.diary(&bob).events.iter().map(|event| event.state.health).eq([0, 100, 99]));
 }
+
+#[test]
+fn many_owners_changes_share_their_packets() {
+    let mut world = World::new(1);
+    let players: Vec<_> = (0..30).map(|_| world.join()).collect();
+    let handles: Vec<_> = players.iter().map(|it| world.spawn(Spawn::new().owner(it.id).granted())).collect();
+    world.settle();
+    let (_, before) = world.sent(players[0].id);
+    for health in 1..=33 {
+        for (player, &handle) in players.iter().zip(&handles) {
+            player.net.set_state(handle, &ship(health)).unwrap();
+            world.sim.run_for(ms(1));
+        }
+    }
+    world.sim.run_for(ms(10));
+    assert!(handles.iter().all(|&handle| players[0].net.state(handle) == Some(ship(33))));
+    assert!(world.sent(players[0].id).1 - before <= 105);
+}

@@ -225,3 +225,18 @@ fn an_object_that_was_idle_for_70_000_ticks_still_changes() {
     world.settle();
     assert_eq!((ada.net.state(idle), ada.net.state(busy)), (Some(ship(1)), Some(ship(70_000))));
 }
+
+#[test]
+fn an_old_loss_that_was_never_made_good_slows_nothing() {
+    let (mut world, ada, passing) = start(1, &ship(0));
+    let handles: Vec<_> = (0..1000).map(|_| world.spawn(Spawn::new())).collect();
+    world.settle();
+    world.lose_next(1);
+    world.net.set_state(passing, &ship(1)).unwrap();
+    world.net.flush();
+    world.net.destroy(passing);
+    world.sim.run_for(secs(5));
+    handles.iter().for_each(|&handle| world.net.set_state(handle, &ship(1)).unwrap());
+    world.sim.run_for(ms(1));
+    assert!(handles.iter().all(|&handle| ada.net.state(handle) == Some(ship(1))));
+}

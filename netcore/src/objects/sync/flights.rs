@@ -30,6 +30,7 @@ pub(super) struct Flights {
     /// polls slowly answers every snapshot late.
     overdue: usize,
     overdue_cargo: usize,
+    resumed_at: Time,
 }
 
 impl Flights {
@@ -42,8 +43,14 @@ impl Flights {
         MAX_FLIGHTS.saturating_sub(self.flights.len() - self.overdue)
     }
 
-    pub fn oldest(&self) -> Option<Time> {
-        self.flights.front().map(|flight| flight.sent_at)
+    /// Whether the peer has been sent snapshots for so many microseconds, and has answered none.
+    pub fn is_unanswered_for(&mut self, micros: u64, now: Time) -> bool {
+        let is_old = |sent_at| now.micros_since(sent_at) > micros;
+        // What was lost before a pause, and was not worth sending again, says nothing of the peer.
+        if self.flights.back().is_some_and(|flight| is_old(flight.sent_at)) {
+            self.resumed_at = now;
+        }
+        self.flights.front().is_some_and(|flight| is_old(flight.sent_at.max(self.resumed_at)))
     }
 
     #[inline]

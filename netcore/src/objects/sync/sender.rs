@@ -212,9 +212,8 @@ impl Sender {
     }
 
     /// The bytes that the link, the budget and the peer's answers allow.
-    fn room(&self, now: Time, gauge: Gauge) -> usize {
-        let is_silent =
-            self.flights.oldest().is_some_and(|sent| now.micros_since(sent) > SILENCE + self.patience);
+    fn room(&mut self, now: Time, gauge: Gauge) -> usize {
+        let is_silent = self.flights.is_unanswered_for(SILENCE + self.patience, now);
         let snapshots = if is_silent {
             usize::from(self.flights.oldest_awaited().is_none())
         } else {

@@ -77,6 +77,7 @@ impl Scene<'_> {
             return Ok(());
         }
         world.schedule.note(self.now, key, &mut entity.state, changed, T::INFO);
+        world.schedule.hurry();
         // Overrules the owner, and with that all that it has sent so far.
         if let Some(&viewer) = entity.ownership.writer().and_then(|writer| world.by_player.get(&writer)) {
             self.restate(key, viewer);

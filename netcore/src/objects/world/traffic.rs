@@ -153,12 +153,14 @@ impl Scene<'_> {
     pub(in crate::objects) fn transmit(&mut self) {
         let Scene { world, hub, now } = self;
         world.publish(*now);
-        while let Some(&Reverse((time, at))) = world.timers.peek().filter(|timer| timer.0.0 <= *now) {
+        while let Some(&Reverse((time, at))) = world.timers.peek() {
+            let viewer = world.viewers.get_mut(at as usize).filter(|viewer| viewer.timer == time);
+            // An entry that no longer counts goes at once, or it would wake the server for nothing.
+            if viewer.is_some() && time > *now {
+                return;
+            }
             world.timers.pop();
-            let Some(viewer) = world.viewers.get_mut(at as usize).filter(|viewer| viewer.timer == time)
-            else {
-                continue;
-            };
+            let Some(viewer) = viewer else { continue };
             viewer.timer = Time::NEVER;
             let Some(gauge) = hub.gauge(viewer.player) else { continue };
             viewer.exchange.transmit(
