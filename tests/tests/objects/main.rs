@@ -3,6 +3,7 @@
 mod bandwidth;
 mod builds;
 mod calls;
+mod dialects;
 mod forgery;
 mod game;
 mod interest;
