@@ -57,7 +57,7 @@ fn implement(input: &DeriveInput) -> Result<TokenStream> {
     let (written, read) = (result(quote!(())), result(quote!(Self)));
     Ok(quote! {
         #[automatically_derived]
-        #[allow(clippy::unnecessary_cast)]
+        #[allow(clippy::unnecessary_cast, clippy::redundant_closure, clippy::unwrap_or_default)]
         impl ::netcore::Object for #ident {
             const INFO: &'static ::netcore::objects::ObjectInfo = &#info;
 
@@ -207,7 +207,7 @@ impl<'a> Part<'a> {
             None => quote!(__fields.plain::<#ty>()?),
         };
         if self.default || self.owner_only {
-            return quote!(#member: #read.unwrap_or_else(#default));
+            return quote!(#member: #read.unwrap_or_else(|| #default()));
         }
         let name = member.to_token_stream().to_string();
         quote!(#member: #read.ok_or_else(|| ::netcore::objects::FieldReader::missing(#name))?)

@@ -21,6 +21,7 @@ const STEPS: &[(usize, Step)] = &[
     (6, Run::spawn),
     (3, Run::destroy),
     (30, Run::change),
+    (4, Run::keep_changing),
     (12, Run::change_as_owner),
     (5, Run::hand_over),
     (2, Run::grant),
@@ -133,7 +134,17 @@ impl Run {
 
     fn change(&mut self) -> Option<()> {
         let (handle, _) = self.thing()?;
-        let state = self.vary(self.world.net.state(handle).unwrap());
+        self.set(handle)
+    }
+
+    /// So that several snapshots of one object are in flight, and overtake each other.
+    fn keep_changing(&mut self) -> Option<()> {
+        let (handle, _) = self.thing()?;
+        (0..5).try_for_each(|_| self.set(handle).map(|()| self.pass(ms(8))))
+    }
+
+    fn set(&mut self, handle: Handle<Ship>) -> Option<()> {
+        let state = self.vary(self.world.net.state(handle)?);
         self.world.net.set_state(handle, &state).unwrap();
         self.remember(handle, state);
         Some(())
