@@ -1,6 +1,7 @@
 //! The dialects against the programs in `tests/interop`, which share no code with netcore.
 //! `.ci/interop` installs what they need, and runs these tests.
 
+mod arena;
 mod bodies;
 mod csharp;
 mod stand_ins;
