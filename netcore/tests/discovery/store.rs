@@ -59,16 +59,27 @@ impl Store {
     }
 }
 
+/// Keeps what each player was redirected with.
+struct Seats;
+
+impl ServerCallbacks for Seats {
+    fn on_player_approval(&mut self, _: &ServerNet, approval: &mut Approval<'_>) -> Result<(), Denial> {
+        let seat: u8 = approval.redirect_data()?.ok_or(Denial::because("no seat"))?;
+        approval.attach(seat);
+        Ok(())
+    }
+}
+
 #[test]
 #[ignore = "needs valkey-server or redis-server"]
-fn a_fleet_survives_the_death_of_a_master_and_forgets_a_dead_server() {
+fn a_fleet_survives_the_death_of_a_master_forgets_a_dead_server_and_redirects_a_player() {
     as_child(|masters, _| local().register("doomed", masters).run(&mut ()).unwrap());
     let store = Store::start();
     let ((first_process, first), (_second_process, second)) = (store.master(), store.master());
     // A server talks to one of these at a time, so the other knows of it only through the store.
     let masters = format!("{first},{second}#{}", store.key().public());
-    let _lobby = Running::start(local().register("lobby", &masters), ());
-    let _arena = Running::start(local().register("arena", &masters), ());
+    let fleet = |name| local().register(name, &masters).redirect_secret("a secret of the whole fleet");
+    let (lobby_server, arena_server) = (Running::start(fleet("lobby"), ()), Running::start(fleet("arena"), Seats));
     let doomed_process = Process::spawn(&mut child(&masters));
     listed(&first, |games| games.len() == 3);
     listed(&second, |games| games.len() == 3);
@@ -89,7 +100,12 @@ fn a_fleet_survives_the_death_of_a_master_and_forgets_a_dead_server() {
 
     let [arena, lobby] = &games[..] else { unreachable!() };
     assert_eq!(names(&games), ["arena", "lobby"]);
-    let _players = [join(lobby), join(arena)];
+    let mut client = join(lobby);
+    let player = client.net().player_id().unwrap();
+    lobby_server.net.redirect_with(player, arena.join_string(), &7u8).unwrap();
+    let seat = || arena_server.net.data::<u8>(*arena_server.net.players().first()?);
+    poll_until(|| client.poll(&mut (), ms(10)).is_ok() && client.net().is_connected() && seat().is_some());
+    assert_eq!((*seat().unwrap(), lobby_server.net.player_count()), (7, 0));
 }
 
 #[test]
