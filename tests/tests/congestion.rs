@@ -205,3 +205,23 @@ fn a_download_adds_little_delay_to_play() {
     println!("a download adds at most {added:?} to play");
     assert!(added < ms(50));
 }
+
+#[test]
+fn a_narrow_paths_queue_is_not_taken_for_its_round_trip() {
+    let path = |bits| Conditions::new().latency(ms(20)).bandwidth(bits, ms(400));
+    for first in [660_000, TEN_MBIT] {
+        let mut world = World::new(1, path(first));
+        let player = world.downloader();
+        world.sim.run_for(secs(5));
+        world.sim.set_conditions(&world.server, path(660_000));
+        world.sim.run_for(secs(10));
+        let share = world.rates([&player], secs(10))[0] / 660_000.0;
+        let rtt = world.server.net().stats(player.1).unwrap().rtt;
+        println!(
+            "660 kbit/s after {first} bit/s: {:.1}% of the link, a round trip of {rtt:?}",
+            share * 100.0
+        );
+        // The smallest window takes 116 ms to cross it, and a full queue 440.
+        assert!(share >= 0.8 && rtt < ms(230));
+    }
+}

@@ -79,7 +79,8 @@ fn a_fleet_survives_the_death_of_a_master_forgets_a_dead_server_and_redirects_a_
     // A server talks to one of these at a time, so the other knows of it only through the store.
     let masters = format!("{first},{second}#{}", store.key().public());
     let fleet = |name| local().register(name, &masters).redirect_secret("a secret of the whole fleet");
-    let (lobby_server, arena_server) = (Running::start(fleet("lobby"), ()), Running::start(fleet("arena"), Seats));
+    let (lobby_server, arena_server) =
+        (Running::start(fleet("lobby"), ()), Running::start(fleet("arena"), Seats));
     let doomed_process = Process::spawn(&mut child(&masters));
     listed(&first, |games| games.len() == 3);
     listed(&second, |games| games.len() == 3);

@@ -51,6 +51,8 @@ pub(in crate::link) struct Congestion {
     window: usize,
     /// The lowest mean round trip of any round since the last back-off.
     base_rtt: u64,
+    /// The round trip that was too long to be believed after the last back-off, or 0.
+    doubted_rtt: u32,
     /// The last few round trips, less any time that may have been spent waiting for a poll.
     recent_rtts: [u32; 4],
     round: Round,
@@ -69,6 +71,7 @@ impl Congestion {
         Self {
             window: INITIAL_WINDOW,
             base_rtt: u64::MAX,
+            doubted_rtt: 0,
             recent_rtts: [0; 4],
             round: Round::default(),
             previous_peak: 0,
@@ -160,6 +163,9 @@ impl Congestion {
         let age = self.age;
         (self.previous_peak, self.age) = (round.peak_in_flight, age.saturating_add(1));
         if let Some(mean) = round.rtt_sum.checked_div(round.rtt_samples.into()).filter(|_| age >= DRAINED) {
+            if age == DRAINED && self.is_still_queueing(mean) {
+                return self.back_off(0.9 * self.base_rtt as f32 / mean as f32, next);
+            }
             self.base_rtt = if age == DRAINED { mean } else { self.base_rtt.min(mean) };
             let queueing = mean - self.base_rtt > 2 * CALM_QUEUE && self.is_used();
             self.calm_rounds = if queueing { 0 } else { self.calm_rounds.saturating_add(1) };
@@ -172,6 +178,17 @@ impl Congestion {
             let carried = round.acked_bytes as f32 / (1.0 - self.loss.own());
             self.back_off(0.85 * (carried / self.window as f32).min(1.0), next);
         }
+    }
+
+    /// On a narrow path one back-off may not drain the queue. A much longer round trip than before is
+    /// the path's own only once a further back-off has failed to shorten it.
+    fn is_still_queueing(&mut self, rtt: u64) -> bool {
+        let doubted = u64::from(std::mem::take(&mut self.doubted_rtt));
+        let is_long = rtt.saturating_sub(self.base_rtt) > 2 * FULL_QUEUE && self.window > MIN_WINDOW;
+        if is_long && self.is_used() && (doubted == 0 || rtt < doubted / 8 * 7) {
+            self.doubted_rtt = rtt.try_into().unwrap_or(u32::MAX);
+        }
+        self.doubted_rtt > 0
     }
 
     /// `factor` is meant to go low enough to drain the queue.
