@@ -13,6 +13,7 @@ use socket2::SockRef;
 use super::resolve;
 use crate::driver::{Address, Clock, Scheme};
 use crate::transport::Shaper;
+use crate::transport::socket::grow_buffer;
 use crate::{Conditions, Error, Result, Time};
 
 const FRONT: Token = Token(usize::MAX);
@@ -213,7 +214,7 @@ fn first_udp(address: Address) -> Result<SocketAddr> {
 fn open(poll: &Poll, address: SocketAddr, token: Token) -> io::Result<UdpSocket> {
     let mut socket = UdpSocket::bind(address)?;
     // The only losses should be those that were asked for. A smaller buffer works too.
-    let _ = SockRef::from(&socket).set_recv_buffer_size(4 << 20);
+    grow_buffer(4 << 20, |bytes| SockRef::from(&socket).set_recv_buffer_size(bytes));
     poll.registry().register(&mut socket, token, Interest::READABLE)?;
     Ok(socket)
 }

@@ -10,6 +10,7 @@ use socket2::{Domain, Socket, Type};
 
 use crate::discovery::MAX_DATAGRAM;
 use crate::transport::Registry;
+use crate::transport::socket::grow_buffer;
 
 /// Datagrams read from one socket at a time, so that a flood does not hold up the rest.
 const BATCH: usize = 256;
@@ -86,7 +87,7 @@ pub(super) fn open(address: SocketAddrV4, registry: Option<&Registry>) -> io::Re
         socket.set_reuse_port(true)?;
     }
     // Every server answers at once. A smaller buffer works too.
-    let _ = socket.set_recv_buffer_size(1 << 20);
+    grow_buffer(1 << 20, |bytes| socket.set_recv_buffer_size(bytes));
     socket.bind(&address.into())?;
     let mut socket = UdpSocket::from_std(socket.into());
     registry.map(|registry| registry.watch(&mut socket)).transpose()?;

@@ -9,6 +9,7 @@ mod conditions;
 mod frames;
 mod framing;
 mod memory;
+pub(crate) mod socket;
 mod stream;
 mod tcp;
 mod udp;
@@ -88,4 +89,43 @@ pub trait Transport: Send {
 
     /// Acts on the stream at `path`, if there is one.
     fn command(&mut self, _now: Time, _path: Path, _command: StreamCommand) {}
+}
+
+/// For a game that chooses its transport at run time.
+impl Transport for Box<dyn Transport> {
+    fn local_addr(&self) -> SocketAddr {
+        (**self).local_addr()
+    }
+
+    fn register(&mut self, registry: &Registry) -> io::Result<()> {
+        (**self).register(registry)
+    }
+
+    fn receive(&mut self, now: Time, deliver: &mut dyn FnMut(Path, &mut [u8])) -> io::Result<bool> {
+        (**self).receive(now, deliver)
+    }
+
+    fn send(&mut self, now: Time, frames: &mut Frames) -> io::Result<()> {
+        (**self).send(now, frames)
+    }
+
+    fn max_frame(&self) -> Option<usize> {
+        (**self).max_frame()
+    }
+
+    fn is_lossless(&self) -> bool {
+        (**self).is_lossless()
+    }
+
+    fn next_timer(&self) -> Time {
+        (**self).next_timer()
+    }
+
+    fn next_stream_event(&mut self) -> Option<(Path, StreamEvent)> {
+        (**self).next_stream_event()
+    }
+
+    fn command(&mut self, now: Time, path: Path, command: StreamCommand) {
+        (**self).command(now, path, command);
+    }
 }

@@ -5,25 +5,29 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use mio::net::{TcpListener, TcpStream};
-use socket2::{Domain, SockRef, Socket, TcpKeepalive, Type};
+use socket2::{SockRef, Socket, TcpKeepalive, Type};
+
+use crate::transport::socket::bind;
 
 /// The system lowers this to its own maximum.
 const BACKLOG: i32 = 65_535;
 /// A peer that has vanished is given up after this long.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// What fits the 1,280 bytes that every IPv6 path carries.
+#[cfg(target_os = "linux")]
+const SAFE_SEGMENT: u32 = 1220;
 /// Whether an accepted socket has its listener's options.
 const INHERITS: bool = cfg!(target_os = "linux");
 
 pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-    socket.set_nonblocking(true)?;
-    // On Windows this would let a second server take the port.
-    socket.set_reuse_address(cfg!(unix))?;
-    if address.is_ipv6() {
-        let _ = socket.set_only_v6(false);
-    }
-    tune(&socket);
-    socket.bind(&address.into())?;
+    let socket = bind(address, Type::STREAM, |socket| {
+        tune(socket);
+        // Some paths drop larger packets without a word. Peers are told, so this holds both ways.
+        #[cfg(target_os = "linux")]
+        if !address.ip().is_loopback() {
+            let _ = socket.set_tcp_mss(SAFE_SEGMENT);
+        }
+    })?;
     socket.listen(BACKLOG)?;
     Ok(TcpListener::from_std(socket.into()))
 }

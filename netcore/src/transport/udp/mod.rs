@@ -6,8 +6,9 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use mio::net::UdpSocket;
-use socket2::{Domain, Socket, Type};
+use socket2::Type;
 
+use super::socket::{self, grow_buffer, is_congestion, is_one_datagrams_error};
 use super::{Frames, Path, Registry, Transport};
 use crate::Time;
 
@@ -34,18 +35,14 @@ pub struct Udp {
 impl Udp {
     /// Listens on `address`. `[::]` serves IPv4 as well.
     pub fn bind(address: SocketAddr) -> io::Result<Self> {
-        let socket = Socket::new(Domain::for_address(address), Type::DGRAM, None)?;
-        socket.set_nonblocking(true)?;
-        // None of these is needed to work, and some systems refuse them.
-        let _ = socket.set_recv_buffer_size(SOCKET_BUFFER);
-        let _ = socket.set_send_buffer_size(SOCKET_BUFFER);
-        if address.is_ipv6() {
-            let _ = socket.set_only_v6(false);
-        }
-        socket.bind(&address.into())?;
+        let socket = socket::bind(address, Type::DGRAM, |socket| {
+            grow_buffer(SOCKET_BUFFER, |bytes| socket.set_recv_buffer_size(bytes));
+            grow_buffer(SOCKET_BUFFER, |bytes| socket.set_send_buffer_size(bytes));
+        })?;
         let socket = UdpSocket::from_std(socket.into());
+        let address = socket.local_addr()?;
         Ok(Self {
-            address: socket.local_addr()?,
+            address,
             buffer: Vec::new(),
             #[cfg(target_os = "linux")]
             batches: Some(linux::Batches::new(&socket, address)?),
@@ -111,8 +108,11 @@ impl Transport for Udp {
         }
         self.buffer.resize(self.buffer.len().max(MAX_DATAGRAM), 0);
         for _ in 0..BATCH {
-            let (len, peer) = self.socket.recv_from(&mut self.buffer)?;
-            deliver(from_socket(peer).into(), &mut self.buffer[..len]);
+            match self.socket.recv_from(&mut self.buffer) {
+                Ok((len, peer)) => deliver(from_socket(peer).into(), &mut self.buffer[..len]),
+                Err(error) if is_one_datagrams_error(&error) => {}
+                Err(error) => return Err(error),
+            }
         }
         Ok(true)
     }
@@ -123,8 +123,10 @@ impl Transport for Udp {
             return batches.send(&self.socket, self.address, frames);
         }
         while let Some((path, frame)) = frames.front() {
-            self.socket.send_to(frame, for_socket(self.address, path.remote))?;
-            frames.pop_front();
+            match self.socket.send_to(frame, for_socket(self.address, path.remote)) {
+                Err(error) if !is_congestion(&error) => return Err(error),
+                _ => frames.pop_front(),
+            }
         }
         Ok(())
     }
