@@ -1,10 +1,16 @@
 //! What the test suites share.
 
+mod child;
+mod wire;
+
 use std::time::{Duration, Instant};
 
 use netcore::prelude::*;
 use netcore::sim::{Node, Simulator};
 use netcore::{Conditions, Limits, Rate};
+
+pub use self::child::in_child;
+pub use self::wire::{Wire, side_by_side};
 
 /// So many milliseconds.
 pub const fn ms(millis: u64) -> Duration {

@@ -148,6 +148,37 @@ fn a_name_with_both_families_reaches_whichever_answers_without_delay() {
 }
 
 #[test]
+fn a_name_with_both_families_reaches_real_servers_of_either_or_both() {
+    let families = [&["127.0.0.1:0"][..], &["[::1]:0"], &["127.0.0.1:0", "[::1]:0"]];
+    let usable = if UdpSocket::bind("[::1]:0").is_ok() { 3 } else { 1 };
+    side_by_side([Wire::Udp, Wire::PortableUdp, Wire::Tcp], |wire| {
+        for (listen, reversed) in
+            families[..usable].iter().flat_map(|listen| [(listen, false), (listen, true)])
+        {
+            let config =
+                listen.iter().fold(Server::builder(), |config, at| config.transport(wire.listen(at)));
+            let mut server = config.start(&mut ()).unwrap();
+            let mut addresses = server.net().local_addrs().to_vec();
+            // The other family has a socket that never answers.
+            let other = if addresses[0].is_ipv4() && usable > 1 { "[::1]:0" } else { "127.0.0.1:0" };
+            let deaf = wire.listen(other);
+            addresses.extend((listen.len() == 1).then(|| deaf.local_addr()));
+            addresses.rotate_left(reversed.into());
+            let mut config = resolving(addresses).transport(move |server| wire.towards(server));
+            // To wait one address out would take too long.
+            config.limits.connect_timeout = secs(3600);
+            let name = format!("game.example:7100#{}", server.net().public_key());
+            let mut client = config.connect(name, &mut ()).unwrap();
+            poll_until(|| {
+                server.poll(&mut (), ms(0)).and(client.poll(&mut (), ms(1))).unwrap();
+                client.net().is_connected()
+            });
+            assert_eq!(server.net().player_count(), 1);
+        }
+    });
+}
+
+#[test]
 fn a_name_needs_a_key_even_if_it_leads_to_a_private_address() {
     let client =
         Rig::simulated(1).try_join(resolving(vec!["10.0.0.1:7100".parse().unwrap()]), "game.example:7100");

@@ -173,25 +173,23 @@ fn a_range_of_game_versions_joins() {
 
 #[test]
 fn another_wire_version_has_its_own_error() {
-    let mut rig = Rig::simulated(1);
-    let (server, client) = rig.pair(Game::default(), View::default());
-    let from = rig.sim.address(client.node()).unwrap();
-    // The client's hello claims version 2, and the refusal claims version 9.
-    rig.sim.intercept(move |datagram| {
-        if datagram.from == from {
-            datagram.bytes[8] = 2;
-        } else if datagram.to == from {
-            datagram.bytes[18] = 9;
-        }
-        true
+    on_every_wire(|rig| {
+        // The client's hello claims version 2, and the refusal claims version 9.
+        rig.filter(|packet| {
+            match packet[0] {
+                1 => packet[8] = 2,
+                4 => packet[18] = 9,
+                _ => {}
+            }
+            true
+        });
+        let server = rig.serve(Server::builder(), Game::default());
+        let refusal = "failed: incompatible wire version: the server speaks 9 and this client 1";
+        assert_eq!(rig.outcome(Client::builder(), &server), refusal);
+        rig.filter(|_| true);
+        assert_eq!(rig.outcome(Client::builder(), &server), IN);
+        server.trace.assert_is(&SERVED, &[]);
     });
-    rig.until_seen(&client, "failed");
-    assert_eq!(
-        client.trace.last(),
-        "failed: incompatible wire version: the server speaks 9 and this client 1"
-    );
-    assert_eq!(rig.outcome(Client::builder(), &server), IN);
-    server.trace.assert_is(&SERVED, &[]);
 }
 
 #[test]
@@ -199,28 +197,22 @@ fn a_build_with_other_calls_in_another_order_joins_and_plays() {
     #[derive(Rpc, Serialize, Deserialize)]
     struct Novelty;
 
-    struct Newer(Vec<u32>);
-    #[netcore::rpcs]
-    impl ClientCallbacks for Newer {
-        #[rpc]
-        fn novelty(&mut self, _: &ClientNet, _: Novelty) {}
+    #[derive(Rpc, Serialize, Deserialize)]
+    struct Rarity;
 
-        #[rpc]
-        fn note(&mut self, _: &ClientNet, note: Note) {
-            self.0.push(note.0);
-        }
-    }
-    let mut rig = Rig::simulated(1);
-    let server = rig.serve(
-        Server::builder(),
-        Game::default().on("note", |net, _| net.rpc(Target::All, &Note(2)).unwrap()),
-    );
-    let client = rig.sim.add_client(Client::builder(), server.join_string(), Newer(Vec::new())).unwrap();
-    client.net().rpc(&Novelty).unwrap();
-    client.net().rpc(&Note(1)).unwrap();
-    rig.pass(secs(1));
-    server.trace.assert_is(&SERVED, &["error 1", "note 1: 1"]);
-    assert_eq!(rig.sim[&client].0, [2]);
+    // Each side meets the types in another order, and lacks some of the other's.
+    in_every_seat(|rig| {
+        let (server, client) = rig.playing();
+        client.rpc(&Novelty).unwrap();
+        client.rpc(&Note(1)).unwrap();
+        server.rpc(Target::All, &Note(2)).unwrap();
+        server.rpc(Target::All, &Rarity).unwrap();
+        server.rpc(Target::All, &Novelty).unwrap();
+        server.rpc(Target::All, &Note(3)).unwrap();
+        rig.until(|| server.trace.has("note") && client.trace.has("note: 3"));
+        server.trace.assert_is(&SERVED, &["error 1", "note 1: 1"]);
+        client.trace.assert_is(&JOINED, &["note: 2", "error", "error", "note: 3"]);
+    });
 }
 
 #[test]

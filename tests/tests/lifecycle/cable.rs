@@ -1,16 +1,29 @@
-//! A real transport that can be cut and overheard.
+//! A real transport that can be cut, overheard and meddled with.
 
 use std::io;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 
 use netcore::Time;
 use netcore::transport::{Frames, Path, Registry, StreamCommand, StreamEvent, Transport};
 
 use crate::games::Log;
 
+type Filter = Box<dyn FnMut(&mut [u8]) -> bool + Send>;
+
+/// What is done to all the cables of a rig.
+#[derive(Default)]
+pub struct Meddler {
+    pub filter: Option<Filter>,
+    pub smuggled: Vec<Vec<u8>>,
+    /// So many of a server's next receives fail, as they do on Windows after a send to a closed port.
+    pub resets: usize,
+}
+
 pub struct Cable {
+    pub is_client: bool,
+    pub meddler: Arc<Mutex<Meddler>>,
     pub inner: Box<dyn Transport>,
     pub cut: Arc<AtomicBool>,
     pub heard: Log<Vec<u8>>,
@@ -26,8 +39,13 @@ impl Transport for Cable {
     }
 
     fn receive(&mut self, now: Time, deliver: &mut dyn FnMut(Path, &mut [u8])) -> io::Result<bool> {
+        let meddler = &mut *self.meddler.lock().unwrap();
+        if !self.is_client && meddler.resets > 0 {
+            meddler.resets -= 1;
+            return Err(io::ErrorKind::ConnectionReset.into());
+        }
         self.inner.receive(now, &mut |path, frame| {
-            if !self.cut.load(SeqCst) {
+            if !self.cut.load(SeqCst) && meddler.filter.as_mut().is_none_or(|filter| filter(frame)) {
                 self.heard.push(frame.to_vec());
                 deliver(path, frame);
             }
@@ -37,6 +55,9 @@ impl Transport for Cable {
     fn send(&mut self, now: Time, frames: &mut Frames) -> io::Result<()> {
         while self.cut.load(SeqCst) && !frames.is_empty() {
             frames.pop_front();
+        }
+        if let Some((path, _)) = frames.front().filter(|_| self.is_client) {
+            self.meddler.lock().unwrap().smuggled.drain(..).for_each(|frame| frames.push(path, &frame));
         }
         self.inner.send(now, frames)
     }

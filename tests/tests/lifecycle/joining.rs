@@ -1,8 +1,5 @@
 //! The way in, and the ways that an attempt is given up or made again.
 
-use std::cell::Cell;
-use std::rc::Rc;
-
 use netcore::prelude::*;
 use netcore::sim::Simulator;
 use netcore::{Conditions, Error};
@@ -212,25 +209,25 @@ fn a_client_awaiting_approval_gets_and_can_call_nothing() {
 
 #[test]
 fn a_client_whose_acceptance_is_lost_joins_amid_broadcasts() {
-    for outage in [ms(1), secs(5)] {
-        let mut rig = Rig::simulated(1);
-        let (server, client) = rig.pair(broadcasting(Game::default()), View::default());
-        let (losing, trace, from) = (Rc::new(Cell::new(true)), server.trace.clone(), server.local_addr());
-        let still_losing = losing.clone();
-        rig.sim.intercept(move |datagram| {
-            !(datagram.from == from && trace.has("connected") && still_losing.get())
-        });
-        client.rpc(&Note(9)).unwrap();
-        rig.until_seen(&server, "connected");
-        rig.pass(outage);
-        server.trace.assert_is(&SERVED, &[]);
-        client.trace.assert_is(&["pre_start"], &[]);
+    side_by_side([ms(1), secs(5)], |outage| {
+        on_every_wire(|rig| {
+            let (game, accepted) = (broadcasting(Game::default()), Log::default());
+            let noted = accepted.clone();
+            let (server, client) =
+                rig.pair(game.on("connected", move |_, _| noted.push(())), View::default());
+            rig.filter(move |_| accepted.len() == 0);
+            client.rpc(&Note(9)).unwrap();
+            rig.until_seen(&server, "connected");
+            rig.pass(outage);
+            server.trace.assert_is(&SERVED, &[]);
+            client.trace.assert_is(&["pre_start"], &[]);
 
-        losing.set(false);
-        rig.until(|| client.trace.len() > 200);
-        server.trace.assert_is(&SERVED, &["note 1: 9"]);
-        assert_eq!(assert_notes_follow_the_join_without_a_gap(&client), 0);
-    }
+            rig.filter(|_| true);
+            rig.until(|| client.trace.len() > 30 && server.trace.has("note"));
+            server.trace.assert_is(&SERVED, &["note 1: 9"]);
+            assert_eq!(assert_notes_follow_the_join_without_a_gap(&client), 0);
+        })
+    });
 }
 
 #[test]

@@ -199,6 +199,31 @@ fn the_exact_reason_arrives_under_loss_when_the_first_closes_are_dropped() {
 }
 
 #[test]
+fn the_exact_reason_arrives_under_loss_on_real_wires() {
+    on_real_wires(|rig| {
+        let ((game, tickets), mut config) = (Game::waiting(), Server::builder());
+        // A busy machine must not use up the time for repeats.
+        config.limits.linger = secs(30);
+        let (server, kicked) = rig.pair_with(config, game, Client::builder(), View::default());
+        rig.until(|| tickets.len() == 1);
+        tickets.take().remove(0).approve();
+        let denied = rig.connect(Client::builder(), server.join_string(), View::default());
+        rig.until(|| tickets.len() == 1 && kicked.trace.has(IN));
+
+        let (mut random, mut count) = (fastrand::Rng::with_seed(1), 0);
+        rig.filter(move |_| {
+            count += 1;
+            count > 8 && random.f32() >= 0.3
+        });
+        tickets.take().remove(0).deny(Denial::with_code(4, "not today"));
+        server.close_connection(server.players()[0], (5, "enough"));
+        rig.until(|| denied.trace.has("failed") && kicked.trace.has("disconnected"));
+        assert_eq!(denied.trace.last(), "failed: denied: not today (code 4)");
+        assert_eq!(kicked.trace.last(), "disconnected: kicked: enough (code 5)");
+    });
+}
+
+#[test]
 fn a_close_to_a_peer_that_never_acknowledges_ends_at_the_linger_time() {
     let linger = Limits::default().linger;
     let mut rig = Rig::simulated(1);

@@ -7,6 +7,8 @@ mod rig;
 mod addresses;
 mod admission;
 mod approval;
+mod bad_input;
+mod bursts;
 mod joining;
 mod key_files;
 mod leaving;

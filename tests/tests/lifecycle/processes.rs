@@ -15,6 +15,7 @@ use crate::restarts::{assert_no_bytes_recur, returning};
 use crate::rig::*;
 
 const PART: &str = "NETCORE_TEST_PART";
+const SOCKETS: [(Wire, &str); 2] = [(Wire::Udp, ANY_PORT), (Wire::Tcp, "tcp://127.0.0.1:0")];
 
 static SPAWNING: RwLock<()> = RwLock::new(());
 
@@ -190,19 +191,43 @@ fn a_server_restarted_as_a_new_process_is_rejoined_under_new_keys() {
     });
     let folder = tempfile::tempdir().unwrap();
     let start = |address: &str| Child::spawn(&format!("{address} {}", folder.path().join("key").display()));
-    let (mut old, mut rig, (config, view)) = (start(ANY_PORT), Rig::new(Wire::Udp), returning());
-    let (join_string, heard) = (old.hear(), rig.heard.clone());
-    let client = rig.connect(config, &join_string, view);
-    rig.until_seen(&client, IN);
-    drop(old);
-    let first = heard.take();
+    for (wire, address) in SOCKETS {
+        let (mut old, mut rig, (config, view)) = (start(address), Rig::new(wire), returning());
+        let (join_string, heard) = (old.hear(), rig.heard.clone());
+        let client = rig.connect(config, &join_string, view);
+        rig.until_seen(&client, IN);
+        drop(old);
+        let first = heard.take();
 
-    let mut new = start(join_string.split_once('#').unwrap().0);
-    assert_eq!(new.hear(), join_string);
-    rig.until_seen(&client, "disconnected");
-    let welcome =
-        |packets: Vec<Vec<u8>>| Vec::from_iter(packets.into_iter().skip_while(|packet| packet[0] != 3));
-    rig.until(|| client.trace.starting(IN).len() == 2);
-    client.trace.assert_is(&[&JOINED[..], &["disconnected: connection lost"]].concat(), &JOINED);
-    assert_no_bytes_recur(&first, &welcome(heard.take()));
+        let mut new = start(join_string.split_once('#').unwrap().0);
+        assert_eq!(new.hear(), join_string);
+        rig.until_seen(&client, "disconnected");
+        let welcome =
+            |packets: Vec<Vec<u8>>| Vec::from_iter(packets.into_iter().skip_while(|packet| packet[0] != 3));
+        rig.until(|| client.trace.starting(IN).len() == 2);
+        client.trace.assert_is(&[&JOINED[..], &["disconnected: connection lost"]].concat(), &JOINED);
+        assert_no_bytes_recur(&first, &welcome(heard.take()));
+    }
+}
+
+#[test]
+fn a_killed_process_is_noticed_although_its_keeper_thread_had_carried_it() {
+    as_child(|address| {
+        let mut game = announcing().on("note", |_, _| {
+            loop {
+                std::thread::park();
+            }
+        });
+        Server::builder().listen(address).limits(impatient()).run(&mut game).unwrap();
+    });
+    for (wire, address) in SOCKETS {
+        let (mut child, mut rig) = (Child::spawn(address), Rig::new(wire));
+        let client = rig.try_join(Client::builder().limits(impatient()), child.hear());
+        client.rpc(&Note(0)).unwrap();
+        rig.pass(TIMEOUT * 2);
+        assert!(client.is_connected());
+        drop(child);
+        rig.until_seen(&client, "disconnected");
+        client.trace.assert_is(&JOINED, &["disconnected: connection lost"]);
+    }
 }

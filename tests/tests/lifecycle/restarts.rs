@@ -86,6 +86,54 @@ fn replaying_an_old_connection_evicts_and_admits_nobody() {
     }
 }
 
+#[test]
+fn replaying_an_old_connection_evicts_and_admits_nobody_on_real_wires() {
+    let _guard = no_spawning();
+    on_real_wires(|rig| {
+        let mut config = Server::builder();
+        config.limits.idle_timeout = secs(3600);
+        let server = rig.serve(config, Game::default());
+        let old = rig.try_join(Client::builder().limits(keeperless()), server.join_string());
+        old.rpc(&Note(0)).unwrap();
+        rig.until_seen(&server, "note");
+        rig.next_address = server.address(old.player_id().unwrap());
+        rig.kill(&old);
+        let recorded = rig.heard.take();
+        let new = rig.join(&server);
+
+        rig.smuggle(recorded);
+        for number in 1..=2 {
+            new.rpc(&Note(number)).unwrap();
+            rig.until(|| {
+                server.trace.has(&format!("note 2: {number}")) && server.drops().get(DropReason::Replayed) > 0
+            });
+        }
+        let rest = ["note 1: 0", "approval 2", "connected 2", "secured 2", "note 2: 1", "note 2: 2"];
+        server.trace.assert_is(&SERVED, &rest);
+        new.trace.assert_is(&JOINED, &[]);
+    });
+}
+
+#[test]
+fn resets_on_the_servers_socket_after_a_client_dies_disturb_nobody_else() {
+    on_real_wires(|rig| {
+        let (server, dead) = rig.playing();
+        let other = rig.join(&server);
+        rig.kill(&dead);
+        // One at a time, and more than a poll reads.
+        for (number, resets) in (0..).zip([1, 1, 1000]) {
+            rig.meddler.lock().unwrap().resets = resets;
+            server.rpc(Target::All, &Note(number)).unwrap();
+            other.rpc(&Note(number)).unwrap();
+            let (up, down) = (format!("note 2: {number}"), format!("note: {number}"));
+            rig.until(|| server.trace.has(&up) && other.trace.has(&down));
+            assert_eq!(rig.meddler.lock().unwrap().resets, 0);
+        }
+        other.trace.assert_is(&JOINED, &["note: 0", "note: 1", "note: 2"]);
+        assert_eq!(other.stats().drops.get(DropReason::SendFailed), 0);
+    });
+}
+
 /// A client that tries again when it is disconnected, and would never time out by itself.
 pub fn returning() -> (ClientConfig, View) {
     let mut limits = netcore::Limits::default();

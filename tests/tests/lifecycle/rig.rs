@@ -3,37 +3,19 @@
 use std::io;
 use std::net::SocketAddr;
 use std::ops::Deref;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use netcore::Limits;
 use netcore::prelude::*;
 use netcore::sim::{Node, Simulator};
-use netcore::transport::{
-    CommandFrames, FixedPacks, Framing, LengthPrefix, MemoryNetwork, Tcp, Transport, Udp,
-};
+use netcore::transport::MemoryNetwork;
+pub use netcore_tests::{Wire, side_by_side};
 use netcore_tests::{ms, poll_until, secs};
 
-use crate::cable::Cable;
+use crate::cable::{Cable, Meddler};
 use crate::games::{Game, Log, Trace, View};
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Wire {
-    Simulated,
-    Udp,
-    PortableUdp,
-    Memory,
-    Tcp,
-    TcpCommands,
-    TcpPacks,
-}
-
-impl Wire {
-    pub fn is_tcp(self) -> bool {
-        matches!(self, Wire::Tcp | Wire::TcpCommands | Wire::TcpPacks)
-    }
-}
 
 const WIRES: [Wire; 7] = [
     Wire::Simulated,
@@ -55,19 +37,12 @@ pub fn impatient() -> Limits {
     limits
 }
 
-/// Runs each case on a thread that is named after it.
-pub fn side_by_side<T: std::fmt::Debug + Send>(cases: impl IntoIterator<Item = T>, run: impl Fn(T) + Sync) {
-    let (run, test) = (&run, std::thread::current());
-    std::thread::scope(|scope| {
-        for case in cases {
-            let name = format!("{} {case:?}", test.name().unwrap_or_default());
-            std::thread::Builder::new().name(name).spawn_scoped(scope, move || run(case)).unwrap();
-        }
-    });
-}
-
 pub fn on_every_wire(scenario: impl Fn(&mut Rig) + Sync) {
     side_by_side(WIRES, |wire| scenario(&mut Rig::new(wire)));
+}
+
+pub fn on_real_wires(scenario: impl Fn(&mut Rig) + Sync) {
+    side_by_side(Wire::REAL, |wire| scenario(&mut Rig::new(wire)));
 }
 
 /// As [`on_every_wire`], and again with the client of [`Rig::pair`] as a listen server's own player.
@@ -118,6 +93,7 @@ pub struct Rig {
     pub next_address: Option<SocketAddr>,
     /// Every frame that a peer on a real wire has received.
     pub heard: Log<Vec<u8>>,
+    pub meddler: Arc<Mutex<Meddler>>,
     seat: Role,
     memory: MemoryNetwork,
     polls: Vec<Box<dyn FnMut()>>,
@@ -131,6 +107,7 @@ impl Rig {
             sim,
             next_address: None,
             heard: Log::default(),
+            meddler: Arc::default(),
             seat: Role::Client,
             memory,
             polls: Vec::new(),
@@ -274,6 +251,19 @@ impl Rig {
         }
     }
 
+    /// Lets `filter` change each packet, and loses those that it does not approve.
+    pub fn filter(&mut self, mut filter: impl FnMut(&mut [u8]) -> bool + Send + 'static) {
+        match self.wire {
+            Wire::Simulated => self.sim.intercept(move |datagram| filter(&mut datagram.bytes)),
+            _ => self.meddler.lock().unwrap().filter = Some(Box::new(filter)),
+        }
+    }
+
+    /// Has the next client that sends on a real wire send these too, from its own socket.
+    pub fn smuggle(&mut self, frames: Vec<Vec<u8>>) {
+        self.meddler.lock().unwrap().smuggled = frames;
+    }
+
     pub fn drop_peer<N, G>(&mut self, peer: &Peer<N, G>) {
         match &peer.place {
             Place::Simulated(node) => self.sim.drop_node(node),
@@ -311,33 +301,13 @@ impl Rig {
     ) -> (impl Fn(Option<SocketAddr>) -> io::Result<Cable> + use<>, Arc<AtomicBool>) {
         let (wire, memory, cut) = (self.wire, self.memory.clone(), Arc::<AtomicBool>::default());
         let (address, switch) = (address.unwrap_or(ANY_PORT.parse().unwrap()), cut.clone());
-        let heard = self.heard.clone();
-        let open = move |server| {
-            let inner: Box<dyn Transport> = match wire {
-                Wire::Udp => Box::new(Udp::bind(address)?),
-                Wire::PortableUdp => Box::new(Udp::bind(address)?.portable()),
-                Wire::Memory => Box::new(memory.bind(address)?),
-                Wire::Tcp => tcp(address, server, LengthPrefix)?,
-                Wire::TcpCommands => tcp(address, server, CommandFrames)?,
-                Wire::TcpPacks => tcp(address, server, FixedPacks)?,
-                Wire::Simulated => unreachable!("the simulator has its own sockets"),
-            };
-            Ok(Cable { inner, cut: cut.clone(), heard: heard.clone() })
+        let (heard, meddler) = (self.heard.clone(), self.meddler.clone());
+        let open = move |server: Option<SocketAddr>| {
+            let (inner, meddler) = (wire.open(&memory, address, server)?, meddler.clone());
+            Ok(Cable { inner, is_client: server.is_some(), cut: cut.clone(), heard: heard.clone(), meddler })
         };
         (open, switch)
     }
-}
-
-/// A client's port is the system's choice.
-fn tcp(
-    address: SocketAddr,
-    server: Option<SocketAddr>,
-    framing: impl Framing,
-) -> io::Result<Box<dyn Transport>> {
-    Ok(Box::new(match server {
-        Some(server) => Tcp::towards(server, framing)?,
-        None => Tcp::listen(address, framing)?,
-    }))
 }
 
 /// The last line of a client that has just joined.

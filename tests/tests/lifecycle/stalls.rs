@@ -94,7 +94,7 @@ fn a_game_that_hangs_for_good_is_given_up_after_the_longest_stall() {
 }
 
 /// Stalls one side for two idle timeouts while the other, on its own thread, goes on.
-fn stall_for_real(side: Side, in_callback: bool, limits: Limits) -> (Trace, Trace) {
+fn stall_for_real(wire: Wire, side: Side, in_callback: bool, limits: Limits) -> (Trace, Trace) {
     let load = move |who, inside| {
         if (who, inside) == (side, in_callback) {
             std::thread::sleep(TIMEOUT * 2);
@@ -111,8 +111,8 @@ fn stall_for_real(side: Side, in_callback: bool, limits: Limits) -> (Trace, Trac
     });
     let (served, seen) = (game.trace.clone(), view.trace.clone());
     let is_over = |trace: &Trace| trace.starting("note").len() == CALLS as usize || trace.has("disconnected");
-    let mut server = Server::builder().listen(ANY_PORT).limits(limits.clone()).start(&mut game).unwrap();
-    let mut client = Client::builder().limits(limits).connect(server.net().join_string(), &mut view).unwrap();
+    let mut server = wire.server().limits(limits.clone()).start(&mut game).unwrap();
+    let mut client = wire.client().limits(limits).connect(server.net().join_string(), &mut view).unwrap();
     let finished = Log::default();
     let live = |who, trace: &Trace, poll: &mut dyn FnMut() -> netcore::Result<()>| {
         poll_until(|| poll().map(|()| trace.has("secured")).unwrap());
@@ -132,12 +132,14 @@ fn stall_for_real(side: Side, in_callback: bool, limits: Limits) -> (Trace, Trac
 #[test]
 fn the_keeper_thread_carries_a_stall_between_polls_or_inside_a_callback() {
     let stalls = SIDES.into_iter().flat_map(|side| [(side, false), (side, true)]);
+    let cases =
+        Wire::REAL.map(|wire| (wire, secs(60))).into_iter().chain([(Wire::Udp, ms(0)), (Wire::Udp, ms(300))]);
     side_by_side(
-        stalls.flat_map(|stall| [(stall, secs(60)), (stall, ms(0)), (stall, ms(300))]),
-        |((side, inside), max_stall)| {
+        stalls.flat_map(|stall| cases.clone().map(move |case| (stall, case))),
+        |((side, inside), (wire, max_stall))| {
             let mut limits = impatient();
             limits.max_stall = max_stall;
-            let (served, seen) = stall_for_real(side, inside, limits);
+            let (served, seen) = stall_for_real(wire, side, inside, limits);
             if max_stall > TIMEOUT {
                 assert_nothing_was_lost(&served, &seen);
             } else {

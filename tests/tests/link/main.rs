@@ -16,5 +16,7 @@ mod raw;
 mod sealing;
 mod sockets;
 mod stats;
+#[cfg(target_os = "linux")]
+mod surroundings;
 mod wire_format;
 mod world;

@@ -94,43 +94,56 @@ fn a_player_cannot_point_its_traffic_at_an_address_that_it_does_not_hear() {
     assert_eq!(world.server.net().address(player), Some(stranger(1, 1)));
 }
 
+/// On Linux, all of 127.0.0.0/8 is loopback.
 #[cfg(target_os = "linux")]
 #[test]
 fn a_real_relay_may_change_its_port_and_then_its_address() {
     use std::net::UdpSocket;
 
+    use netcore_tests::{Wire, poll_until, side_by_side};
+
     use crate::game::Game;
 
     let bind =
         |ip: &str| UdpSocket::bind((ip, 0)).and_then(|socket| socket.set_nonblocking(true).map(|()| socket));
-    let (mut game, mut view, front) = (Game::default(), View::default(), bind("127.0.0.1").unwrap());
-    let mut server = Server::builder().listen("127.0.0.1:0").start(&mut game).unwrap();
-    let mut client = Client::builder().connect(front.local_addr().unwrap(), &mut view).unwrap();
-    let (mut sent, mut buffer, mut client_address) = (Vec::new(), [0; 2048], None);
-    for ip in ["127.0.0.1", "127.0.0.1", "127.0.0.2", "127.0.0.2"] {
+    side_by_side([Wire::Udp, Wire::PortableUdp], |wire| {
+        let (mut game, mut view, front) = (Game::default(), View::default(), bind("127.0.0.1").unwrap());
+        let mut server = wire.server().start(&mut game).unwrap();
+        let mut client = wire.client().connect(front.local_addr().unwrap(), &mut view).unwrap();
+        let (mut sent, mut buffer, mut client_address, mut last) = (Vec::new(), [0; 2048], None, Vec::new());
         // Each new socket takes over while half of the calls are still on their way.
-        let (back, last) = (bind(ip).unwrap(), sent.len() == 300);
-        for bytes in (0..if last { 0 } else { 100 }).map(|number| noise(number, 3000)) {
-            Kind::Ordered.to_server(client.net(), &bytes).unwrap();
-            sent.push(bytes);
+        for (ip, count, left) in [("127.0.0.1", 100, 50), ("127.0.0.1", 100, 50), ("127.0.0.2", 100, 0)] {
+            let back = bind(ip).unwrap();
+            for bytes in (0..count).map(|number| noise(number, 3000)) {
+                Kind::Ordered.to_server(client.net(), &bytes).unwrap();
+                sent.push(bytes);
+            }
+            poll_until(|| {
+                client.poll(&mut view, ms(0)).unwrap();
+                if let Ok((len, from)) = front.recv_from(&mut buffer) {
+                    (client_address, last) = (Some(from), buffer[..len].to_vec());
+                    back.send_to(&last, server.net().local_addr()).unwrap();
+                }
+                server.poll(&mut game, ms(0)).unwrap();
+                while let Ok(len) = back.recv(&mut buffer) {
+                    front.send_to(&buffer[..len], client_address.unwrap()).unwrap();
+                }
+                let address = client.net().player_id().and_then(|player| server.net().address(player));
+                address == back.local_addr().ok() && game.calls.len() >= sent.len() - left
+            });
         }
-        netcore_tests::poll_until(|| {
-            client.poll(&mut view, ms(0)).unwrap();
-            if let Ok((len, from)) = front.recv_from(&mut buffer) {
-                client_address = Some(from);
-                back.send_to(&buffer[..len], server.net().local_addr()).unwrap();
-            }
-            server.poll(&mut game, ms(0)).unwrap();
-            while let Ok(len) = back.recv(&mut buffer) {
-                front.send_to(&buffer[..len], client_address.unwrap()).unwrap();
-            }
-            let address = client.net().player_id().and_then(|player| server.net().address(player));
-            address == back.local_addr().ok() && game.calls.len() >= sent.len() - if last { 0 } else { 50 }
+        let (third, net) = (bind("127.0.0.3").unwrap(), server.net().clone());
+        server.poll(&mut game, ms(0)).unwrap();
+        let (home, replayed) = (net.address(net.players()[0]), net.drops().get(DropReason::Replayed));
+        third.send_to(&last, net.local_addr()).unwrap();
+        poll_until(|| {
+            server.poll(&mut game, ms(1)).is_ok() && net.drops().get(DropReason::Replayed) > replayed
         });
-    }
-    assert!(game.got(Kind::Ordered) == sent);
-    assert_eq!(
-        (game.connects, game.disconnects.len(), view.0.connects, view.0.disconnects.len()),
-        (1, 0, 1, 0)
-    );
+        assert!(net.address(net.players()[0]) == home && third.recv(&mut buffer).is_err());
+        assert!(game.got(Kind::Ordered) == sent);
+        assert_eq!(
+            (game.connects, game.disconnects.len(), view.0.connects, view.0.disconnects.len()),
+            (1, 0, 1, 0)
+        );
+    });
 }

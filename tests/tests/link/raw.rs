@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use ring::aead::{self, Aad, LessSafeKey, Nonce, UnboundKey};
 use ring::hmac;
 
-use crate::world::World;
+use crate::world::Reach;
 
 pub const CHACHA: u8 = 0;
 pub const AES: u8 = 1;
@@ -106,21 +106,21 @@ impl Greeting {
     }
 
     /// Sends the first hello, and puts the cookie that answers it into the next.
-    pub fn fetch_cookie(mut self, world: &mut World, address: SocketAddr) -> Self {
+    pub fn fetch_cookie(mut self, world: &mut impl Reach, address: SocketAddr) -> Self {
         let answer = world.exchange(address, &self.hello).pop().expect("no cookie came");
         assert_eq!((answer.len(), answer[0], &answer[1..17]), (33, 2, &self.hello[10..26]));
         self.hello[43..59].copy_from_slice(&answer[17..]);
         self
     }
 
-    pub fn finish(mut self, world: &mut World, address: SocketAddr) -> Raw {
+    pub fn finish(mut self, world: &mut impl Reach, address: SocketAddr) -> Raw {
         let welcome = world.exchange(address, &self.hello).pop().expect("no welcome came");
         assert_eq!((welcome.len(), welcome[0]), (122, 3));
         let mut payload = [0; 64];
         assert_eq!(self.noise.read_message(&welcome[1..], &mut payload).unwrap(), 25);
         let key: String =
             self.noise.get_remote_static().unwrap().iter().map(|b| format!("{b:02x}")).collect();
-        assert_eq!(key, world.server.net().public_key().to_string());
+        assert_eq!(key, world.server_key());
         Raw {
             address,
             cipher: payload[0],
@@ -160,18 +160,18 @@ pub struct Raw {
 }
 
 impl Raw {
-    pub fn handshake(world: &mut World, address: SocketAddr, cipher: u8) -> Self {
+    pub fn handshake(world: &mut impl Reach, address: SocketAddr, cipher: u8) -> Self {
         Greeting::new(cipher).fetch_cookie(world, address).finish(world, address)
     }
 
-    pub fn join(world: &mut World, address: SocketAddr) -> Self {
+    pub fn join(world: &mut impl Reach, address: SocketAddr) -> Self {
         let mut raw = Self::handshake(world, address, AES);
         raw.log_in(world, "", &[]);
         assert_eq!(raw.messages(0)[0][0], 2, "the server did not accept");
         raw
     }
 
-    pub fn log_in(&mut self, world: &mut World, password: &str, data: &[u8]) {
+    pub fn log_in(&mut self, world: &mut impl Reach, password: &str, data: &[u8]) {
         let proof = mac(&self.transcript, password.as_bytes());
         self.write(world, 0, &[&[1, 0, 0, 0, 0], &proof[..], data].concat());
     }
@@ -194,7 +194,7 @@ impl Raw {
     }
 
     /// Sends one packet, which also acknowledges what has come, and reads the answers.
-    pub fn send(&mut self, world: &mut World, frames: &[u8]) {
+    pub fn send(&mut self, world: &mut impl Reach, frames: &[u8]) {
         let ack = match frames.first() != Some(&2) && std::mem::take(&mut self.ack_due) {
             true => [vec![2], var(self.received - 1), vec![0, 0, 1], var(self.received)].concat(),
             false => Vec::new(),
@@ -204,11 +204,11 @@ impl Raw {
     }
 
     /// Sends one message on a reliable lane.
-    pub fn write(&mut self, world: &mut World, lane: u8, body: &[u8]) {
+    pub fn write(&mut self, world: &mut impl Reach, lane: u8, body: &[u8]) {
         self.write_bytes(world, lane, &message(body));
     }
 
-    pub fn write_bytes(&mut self, world: &mut World, lane: u8, bytes: &[u8]) {
+    pub fn write_bytes(&mut self, world: &mut impl Reach, lane: u8, bytes: &[u8]) {
         for part in bytes.chunks(1100) {
             let offset = self.sent[usize::from(lane)];
             self.sent[usize::from(lane)] += part.len() as u64;

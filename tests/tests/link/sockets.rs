@@ -4,8 +4,8 @@ use std::net::{SocketAddr, UdpSocket};
 
 use netcore::prelude::*;
 use netcore::transport::{Frames, MemoryNetwork, Transport, Udp};
-use netcore::{DropReason, Limits};
-use netcore_tests::{awful_network, ms, poll_until};
+use netcore::{DropReason, Error, Limits};
+use netcore_tests::{Wire, awful_network, ms, poll_until, side_by_side};
 
 use crate::game::{Game, Kind, View, noise};
 
@@ -162,15 +162,52 @@ fn empty_and_oversized_datagrams_are_counted_on_both_udp_paths() {
 }
 
 #[test]
-fn real_sockets_deliver_through_bad_conditions() {
+fn every_size_survives_a_bad_network_on_real_wires() {
     let conditions = awful_network().latency(ms(1)).jitter(ms(1)).reordering(0.2, ms(2));
-    let mut pair = Pair::join(
-        Server::builder().listen("127.0.0.1:0"),
-        Client::builder().conditions(conditions),
-        "127.0.0.1",
+    side_by_side(Wire::REAL.into_iter().chain([Wire::TcpPacks]), |wire| {
+        let mut pair = Pair::join(wire.server(), wire.client().conditions(conditions), "127.0.0.1");
+        let (player, max) = (pair.server.net().players()[0], Limits::default().message_to_server);
+        let sizes = [0..=1, 940..=1016, 1130..=1201, 2280..=2401, 16_383..=16_384].into_iter().flatten();
+        let sent = Vec::from_iter(sizes.map(|size| noise(size as u64, size)));
+        for (kind, bytes) in sent.iter().flat_map(|bytes| Kind::ALL.iter().map(move |kind| (kind, bytes))) {
+            if matches!(kind, Kind::Ordered | Kind::Unordered | Kind::Unreliable) {
+                kind.to_server(pair.client.net(), bytes).unwrap();
+                kind.to_client(pair.server.net(), player, bytes).unwrap();
+            }
+        }
+        Kind::OrderedOn3.to_server(pair.client.net(), &noise(1, max)).unwrap();
+        let refused = Kind::OrderedOn3.to_server(pair.client.net(), &noise(1, max + 1));
+        assert!(matches!(refused, Err(Error::TooLarge { .. })));
+        let reliable = |game: &Game| game.calls.iter().filter(|call| call.0.is_reliable()).count();
+        pair.poll_until(|pair| reliable(&pair.game) + reliable(&pair.view.0) > 4 * sent.len());
+
+        assert!(pair.game.got(Kind::OrderedOn3) == [noise(1, max)]);
+        for game in [&pair.game, &pair.view.0] {
+            let [mut unordered, mut unreliable] =
+                [Kind::Unordered, Kind::Unreliable].map(|kind| game.got(kind));
+            unordered.sort_by_key(|bytes| bytes.len());
+            unreliable.sort_by_key(|bytes| bytes.len());
+            assert!(game.got(Kind::Ordered) == sent && unordered == sent);
+            let mut rest = sent.iter();
+            assert!(unreliable.iter().all(|call| rest.any(|sent| sent == call)), "changed or repeated");
+        }
+        assert!(pair.server.net().drops().get(DropReason::Replayed) > 0, "the network was not bad");
+    });
+}
+
+#[test]
+fn sizes_around_a_whole_frame_arrive_where_frames_are_large() {
+    side_by_side(
+        [(Wire::Memory, 16_384), (Wire::TcpCommands, 32_763), (Wire::Tcp, 65_535)],
+        |(wire, frame)| {
+            let mut pair = Pair::join(wire.server(), wire.client(), "127.0.0.1");
+            for size in frame - 70..=frame + 1 {
+                Kind::Ordered.to_server(pair.client.net(), &noise(1, size)).unwrap();
+                pair.poll_until(|pair| !pair.game.calls.is_empty());
+                assert!(std::mem::take(&mut pair.game.calls) == [(Kind::Ordered, noise(1, size))]);
+            }
+        },
     );
-    pair.transfer(200_000);
-    assert!(pair.client.net().stats().loss > 0.05);
 }
 
 #[test]

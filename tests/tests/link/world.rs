@@ -32,6 +32,22 @@ pub fn stranger(host: u8, port: u16) -> SocketAddr {
     ([192, 0, 2, host], port).into()
 }
 
+/// A way for a client that is written by hand to reach a server.
+pub trait Reach {
+    fn exchange(&mut self, from: SocketAddr, bytes: &[u8]) -> Vec<Vec<u8>>;
+    fn server_key(&self) -> String;
+}
+
+impl Reach for World {
+    fn exchange(&mut self, from: SocketAddr, bytes: &[u8]) -> Vec<Vec<u8>> {
+        World::exchange(self, from, bytes)
+    }
+
+    fn server_key(&self) -> String {
+        self.server.net().public_key().to_string()
+    }
+}
+
 impl World {
     pub fn new(seed: u64) -> Self {
         Self::with_limits(seed, Limits::default())

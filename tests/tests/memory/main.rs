@@ -13,3 +13,4 @@ mod world;
 mod meter;
 mod objects;
 mod peers;
+mod wires;

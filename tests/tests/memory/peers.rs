@@ -10,7 +10,7 @@ use crate::world::{World, stranger};
 
 /// The caps for one client, as docs/limits.md states them.
 const PENDING_CAP: isize = 256 * KIB;
-const BOOKKEEPING_CAP: isize = MIB;
+pub const BOOKKEEPING_CAP: isize = MIB;
 const DECLARATIONS_CAP: isize = 2 * MIB;
 const LANE_CAP: isize = 4 * MIB;
 

@@ -6,6 +6,7 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 use netcore::Time;
 use netcore::transport::{Frames, Framing, Path, StreamCommand, StreamEvent, Tcp, Transport};
 use netcore_tests::{ms, poll_until};
+use socket2::{Domain, Socket, Type};
 
 pub const ANY_PORT: &str = "127.0.0.1:0";
 
@@ -165,20 +166,12 @@ pub fn refusing() -> (SocketAddr, impl Sized) {
 /// Runs a test in a process of its own, with the heap to itself and few file descriptors.
 #[cfg(unix)]
 pub fn alone(test: impl FnOnce()) {
-    in_child(&[], "ulimit -n 128", test);
+    netcore_tests::in_child(&[], "ulimit -n 128", test);
 }
 
-/// Runs a test again under the `wrapper` command, after the shell commands of `setup`.
-#[cfg(unix)]
-pub fn in_child(wrapper: &[&str], setup: &str, test: impl FnOnce()) {
-    const CHILD: &str = "NETCORE_TEST_CHILD";
-    if std::env::var_os(CHILD).is_some() {
-        return test();
-    }
-    let script = format!(r#"{setup}; exec "$0" --include-ignored --exact "$1""#);
-    let mut command = std::process::Command::new("env");
-    command.env(CHILD, "1").args(wrapper).args(["sh", "-ec", &script]).arg(std::env::current_exe().unwrap());
-    let output = command.arg(std::thread::current().name().unwrap()).output().unwrap();
-    let output = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    assert!(output.contains("ok. 1 passed"), "{output}");
+pub fn connect_from(from: SocketAddr, to: SocketAddr) -> std::io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(from), Type::STREAM, None)?;
+    socket.set_reuse_address(true)?;
+    socket.bind(&from.into())?;
+    socket.connect(&to.into()).map(|()| socket)
 }

@@ -98,34 +98,6 @@ fn a_burst_of_accepts_and_of_frames_is_handled_with_nothing_more_to_wake_the_loo
 }
 
 #[test]
-fn a_player_at_full_speed_leaves_room_for_ticks_and_a_quiet_one() {
-    let mut world = World::tcp();
-    let quiet = world.join();
-    let mut loud = Client::builder().connect(world.net.join_string(), &mut ()).unwrap();
-    let net = loud.net().clone();
-    let flood = std::thread::spawn(move || {
-        poll_until(|| {
-            if loud.net().stats().backlog < 1 << 20 {
-                (0..1000).for_each(|_| drop(loud.net().rpc(&Note(1, b""))));
-            }
-            loud.poll(&mut (), ms(0)).map(|()| !loud.is_running()).unwrap()
-        })
-    });
-    world.until(|world| world.game.notes.len() > 10_000);
-    for _ in 0..3 {
-        let ticks = world.game.ticks;
-        world.game.notes.clear();
-        quiet.net.rpc(&Note(0, b"")).unwrap();
-        world.until(|world| {
-            world.game.ticks > ticks && [0, 1].iter().all(|note| world.game.notes.contains(note))
-        });
-    }
-    net.disconnect();
-    world.until(|_| flood.is_finished());
-    flood.join().unwrap();
-}
-
-#[test]
 fn streams_that_never_run_dry_take_turns_and_let_the_loop_go_on() {
     let mut end = End::listen(LengthPrefix);
     let (loud, (quiet, quiet_path)) = ([(); 3].map(|()| end.accept().0), end.accept());
@@ -283,4 +255,28 @@ fn every_truncation_of_every_packet_is_survived() {
     world.exchange(&player);
     assert!(world.net.drops().total() > 500);
     assert_eq!(world.net.players(), [player.id]);
+}
+
+/// On Linux, all of 127.0.0.0/8 is loopback.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_relay_may_change_its_address_and_a_replay_from_a_third_moves_nothing() {
+    let mut world = World::tcp();
+    let relay = Relay::to(world.net.local_addr());
+    let player = world.join_at(relay.address);
+    let first_stream = relay.state().heard[0].clone();
+    (relay.state().source, relay.state().break_after) = ("127.0.0.2:0".parse().ok(), Some(300_007));
+    (0..1000).for_each(|number| player.net.rpc(&Note(number, &[1; 1000])).unwrap());
+    world.until(|world| world.game.notes.len() >= 1000);
+    relay.state().break_after = None;
+    world.exchange(&player);
+
+    let replayed = world.net.drops().get(netcore::DropReason::Replayed);
+    let third = connect_from("127.0.0.3:0".parse().unwrap(), world.net.local_addr()).unwrap().into();
+    put(&third, &first_stream);
+    world.until(|world| world.net.drops().get(netcore::DropReason::Replayed) > replayed);
+    world.exchange(&player);
+    assert_eq!(world.net.address(player.id).unwrap().ip().to_string(), "127.0.0.2");
+    assert!(world.game.notes.iter().copied().eq((0..1000).chain([0, 0])));
+    assert!(world.game.endings.is_empty() && world.seen(player.index).endings.is_empty());
 }

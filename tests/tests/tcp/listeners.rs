@@ -1,23 +1,15 @@
 //! Who gets a stream.
 
 use std::io::ErrorKind::{AddrInUse, TimedOut};
-use std::net::{Ipv4Addr, SocketAddr, TcpStream};
+use std::net::{Ipv4Addr, TcpStream};
 
 use netcore::Time;
 use netcore::transport::StreamCommand::{Abort, Close};
 use netcore::transport::StreamEvent::{Closed, Ended, Opened};
 use netcore::transport::{LengthPrefix, Tcp};
 use netcore_tests::{poll_until, secs};
-use socket2::{Domain, Socket, Type};
 
 use crate::end::*;
-
-fn connect_from(from: SocketAddr, to: SocketAddr) -> std::io::Result<Socket> {
-    let socket = Socket::new(Domain::for_address(from), Type::STREAM, None)?;
-    socket.set_reuse_address(true)?;
-    socket.bind(&from.into())?;
-    socket.connect(&to.into()).map(|()| socket)
-}
 
 #[test]
 fn a_port_is_not_shared_but_is_free_again_at_once() {
@@ -72,7 +64,7 @@ fn a_peer_back_on_the_same_port_waits_until_its_last_stream_has_closed() {
 #[ignore = "needs unshare and ip, for a network namespace"]
 fn a_wildcard_serves_both_families_and_caps_each_address() {
     let setup = "ip link set lo up; ip address add 10.0.0.1/8 dev lo";
-    in_child(&["unshare", "-rn"], setup, || {
+    netcore_tests::in_child(&["unshare", "-rn"], setup, || {
         let tcp = Tcp::listen("[::]:0".parse().unwrap(), LengthPrefix).unwrap();
         let mut end = End::new(Box::new(tcp.max_streams(100, 2)));
         let port = end.transport.local_addr().port();

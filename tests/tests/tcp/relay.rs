@@ -5,7 +5,7 @@ use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
 
-use crate::end::ANY_PORT;
+use crate::end::{ANY_PORT, connect_from};
 
 #[derive(Default)]
 pub struct State {
@@ -18,6 +18,8 @@ pub struct State {
     pub break_after: Option<usize>,
     /// So many of the first streams lose everything without a word, as after a change of address.
     pub dead: usize,
+    /// Where the next streams reach the server from, if not from where the system likes.
+    pub source: Option<SocketAddr>,
     /// The server is not read.
     stalled: bool,
     stopped: bool,
@@ -35,7 +37,8 @@ impl Relay {
         let shared = relay.shared.clone();
         thread::spawn(move || {
             for client in listener.incoming().flatten().take_while(|_| !shared.0.lock().unwrap().stopped) {
-                let Ok(server) = TcpStream::connect(server) else { continue };
+                let source = shared.0.lock().unwrap().source.unwrap_or(ANY_PORT.parse().unwrap());
+                let Ok(server) = connect_from(source, server).map(TcpStream::from) else { continue };
                 let index = shared.0.lock().unwrap().accepted;
                 shared.0.lock().unwrap().accepted += 1;
                 let ends = Arc::new([client, server]);
