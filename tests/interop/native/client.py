@@ -71,7 +71,9 @@ class Client:
     def declare(self, name: str, fields: list[str], reply: str) -> int:
         """Returns the type's index."""
         identity = fnv(name) + fnv(reply)[:4] + var(len(name.encode())) + name.encode()
-        self.write(CONTROL, b"\x03\0" + identity + var(len(fields)) + b"".join(fnv(field)[:4] for field in fields))
+        self.write(
+            CONTROL, b"\x03\0" + identity + var(len(fields)) + b"".join(fnv(field)[:4] for field in fields)
+        )
         self.declared += 1
         return self.declared - 1
 
@@ -85,7 +87,9 @@ class Client:
         return reply.uint(1), reply.rest
 
     def leave(self) -> None:
-        self.deliver(bytes([CLOSE]) + var(sum(lane.sent for lane in self.lanes.values())) + var(1) + bytes([LEFT]))
+        self.deliver(
+            bytes([CLOSE]) + var(sum(lane.sent for lane in self.lanes.values())) + var(1) + bytes([LEFT])
+        )
 
     def write(self, number: int, body: bytes) -> None:
         lane, data = self.lanes[number], var(len(body)) + body

@@ -16,7 +16,9 @@ class OverUdp(unittest.TestCase):
     place = 0
 
     def setUp(self) -> None:
-        self.server = self.enterContext(subprocess.Popen([os.environ["NATIVE_SERVER"]], stdout=subprocess.PIPE))
+        self.server = self.enterContext(
+            subprocess.Popen([os.environ["NATIVE_SERVER"]], stdout=subprocess.PIPE)
+        )
         self.addCleanup(self.server.kill)
         addresses, _, self.key = self.server_says().partition("#")
         self.address = addresses.split(",")[self.place]
