@@ -159,3 +159,12 @@ fn a_crowd_of_strangers_cannot_keep_the_back_end_out() {
     assert_eq!(server.http("POST /users/ada/push", "hi"), 200);
     use_kept();
 }
+
+#[test]
+fn a_head_has_16_kib() {
+    let server = Server::with(&[]);
+    let padded = |len: usize| head("GET /", &format!("A: {}", "a".repeat(len)));
+    for (size, expected) in [(16 << 10, 404), ((16 << 10) + 1, 431)] {
+        assert_eq!(status(&server.exchange(padded(size - padded(0).len()).as_bytes())), expected);
+    }
+}

@@ -253,3 +253,35 @@ fn a_server_that_is_no_master_or_never_ends_is_an_error() {
     assert!(error.to_string().contains("may not be a master"), "{error}");
     assert!(matches!(World::new(Endless).list_from("192.0.2.1", Filter::new()), Err(ListError::TooLong)));
 }
+
+#[test]
+fn an_entry_and_a_filter_may_reach_their_limits() {
+    let mut world = World::new(Master::new());
+    let server = world.visit("192.0.2.1", "");
+    let mut call = listing(1, "0.0.0.0:7100");
+    (call.entry.name, call.entry.game_type) = ("n".repeat(128), "t".repeat(128));
+    call.entry.data = (0..16).map(|key| (key.to_string(), String::new())).collect();
+    assert_eq!(world.register(&server, call), Ok(()));
+    for (len, fits) in [(4064, true), (4097, false)] {
+        assert_eq!(world.list_from("192.0.2.1", Filter::new().game_type("t".repeat(len))).is_ok(), fits);
+    }
+}
+
+#[test]
+fn by_default_an_address_has_256_listings_and_250_pages_at_once() {
+    let mut world = World::new(Master::new());
+    let server = world.visit("192.0.2.1", "");
+    let calls = (1..=257).map(|n| listing(n, &format!("0.0.0.0:{n}"))).collect();
+    assert_eq!(
+        world.register_all(&server, calls),
+        [vec![Ok(()); 256], vec![Err(Refusal::AddressFull)]].concat()
+    );
+    for (ip, earlier, served) in [("192.0.2.2", 249, true), ("192.0.2.3", 250, false)] {
+        let asker = world.visit(ip, "");
+        (0..earlier).for_each(|_| {
+            asker.net().rpc(&Query { filter: Filter::new().game_type("none"), after: None }).unwrap()
+        });
+        world.sim.run_for(netcore_tests::ms(1));
+        assert_eq!(world.list_from(ip, Filter::new()).is_ok(), served);
+    }
+}
