@@ -65,12 +65,13 @@ pub(crate) fn wait(
     if timeout.is_zero() {
         return Ok(());
     }
-    waker.rearm();
     match until_work()? {
         Duration::ZERO => {}
         _ if let Some(nap) = gather.filter(|_| !waker.is_woken()) => std::thread::sleep(timeout.min(nap)),
         idle => waker.wait(timeout.min(idle))?,
     }
+    // Not before the wait, which would forget a frame that has come since the last poll looked.
+    waker.rearm();
     Ok(())
 }
 
