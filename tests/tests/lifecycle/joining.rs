@@ -211,10 +211,12 @@ fn a_client_awaiting_approval_gets_and_can_call_nothing() {
 fn a_client_whose_acceptance_is_lost_joins_amid_broadcasts() {
     side_by_side([ms(1), secs(5)], |outage| {
         on_every_wire(|rig| {
-            let (game, accepted) = (broadcasting(Game::default()), Log::default());
-            let noted = accepted.clone();
-            let (server, client) =
-                rig.pair(game.on("connected", move |_, _| noted.push(())), View::default());
+            let (ticks, accepted) = (Log::default(), Log::default());
+            let (counted, noted, first) = (ticks.clone(), accepted.clone(), accepted.clone());
+            let game = broadcasting(Game::default())
+                .on("tick", move |_, _| counted.push(()))
+                .on("connected", move |_, _| noted.push(ticks.len() as u32));
+            let (server, client) = rig.pair(game, View::default());
             rig.filter(move |_| accepted.len() == 0);
             client.rpc(&Note(9)).unwrap();
             rig.until_seen(&server, "connected");
@@ -225,7 +227,7 @@ fn a_client_whose_acceptance_is_lost_joins_amid_broadcasts() {
             rig.filter(|_| true);
             rig.until(|| client.trace.len() > 30 && server.trace.has("note"));
             server.trace.assert_is(&SERVED, &["note 1: 9"]);
-            assert_eq!(assert_notes_follow_the_join_without_a_gap(&client), 0);
+            assert_eq!([assert_notes_follow_the_join_without_a_gap(&client)], first.all()[..]);
         })
     });
 }
