@@ -7,7 +7,7 @@ use clap::Parser;
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
 
 use crate::harness::Plan;
-use crate::systems::SYSTEMS;
+use crate::systems::{SYSTEMS, System};
 use crate::workloads::message::HEADER;
 use crate::workloads::{Params, WORKLOADS, Workload};
 
@@ -57,6 +57,9 @@ pub struct Cli {
     #[arg(long, value_name = "N", help_heading = SIZES)]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(HEADER as u64..))]
     size: Option<usize>,
+    /// Objects in sync, whose world grows with them
+    #[arg(long, value_name = "N", help_heading = SIZES)]
+    objects: Option<NonZeroUsize>,
     /// Measured seconds per run (bulk takes as long as it takes)
     #[arg(long, value_name = "N", help_heading = SIZES, value_parser = clap::value_parser!(u16).range(1..))]
     seconds: Option<u16>,
@@ -71,9 +74,13 @@ impl Cli {
         let chosen =
             |names: &[String], name: &str| names.is_empty() || names.iter().any(|given| given == name);
         let workloads = WORKLOADS.iter().filter(|workload| chosen(&self.workloads, workload.metric.name));
+        let takes_part =
+            |system: &&System| workloads.clone().any(|workload| system.life(&workload.metric).is_some());
+        let systems =
+            SYSTEMS.iter().filter(|system| chosen(&self.systems, system.name)).filter(takes_part).collect();
         Plan {
             workloads: workloads.map(|workload| (workload, self.params(workload))).collect(),
-            systems: SYSTEMS.iter().filter(|system| chosen(&self.systems, system.name)).collect(),
+            systems,
             runs: self.runs.map_or(if self.quick { 1 } else { 5 }, usize::from),
             attempts: if self.quick { 1 } else { ATTEMPTS },
         }
@@ -86,6 +93,7 @@ impl Cli {
             messages: self.messages.map_or(usual.messages, usize::from),
             in_flight: self.in_flight.map_or(usual.in_flight, usize::from),
             size: self.size.unwrap_or(usual.size),
+            objects: self.objects.map_or(usual.objects, usize::from),
             seconds: self.seconds.map_or(usual.seconds, f64::from),
             warm_up: usual.warm_up,
         }

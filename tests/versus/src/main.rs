@@ -15,14 +15,11 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 use cli::Cli;
-use harness::child::Job;
-use systems::System;
 
 fn main() -> Result<()> {
     let cli = Cli::parse();
     if let Some(job) = &cli.job {
-        let job: Job = serde_json::from_str(job)?;
-        return (System::named(&job.system).context("no such system")?.run)(&job);
+        return harness::child::live(&serde_json::from_str(job)?);
     }
 
     let network = os::namespace::enter()?;

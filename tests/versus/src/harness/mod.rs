@@ -23,11 +23,11 @@ impl Plan {
     pub fn run(&self) -> Results {
         let mut results = Results::new(&self.systems);
         for &(workload, params) in &self.workloads {
-            // A relayed workload mostly waits, so all systems can run it at once.
-            let at_once = if workload.relayed_rate(&params).is_some() { self.systems.len() } else { 1 };
+            // A lossy workload mostly waits, so all systems can run it at once.
+            let at_once = if workload.is_lossy() { self.systems.len() } else { 1 };
             for round in 0..self.runs {
                 let mut systems = self.systems.clone();
-                systems.retain(|system| system.wires.contains(&workload.metric.wire));
+                systems.retain(|system| system.life(&workload.metric).is_some());
                 let first = round.checked_rem(systems.len()).unwrap_or(0);
                 systems.rotate_left(first);
                 for group in systems.chunks(at_once) {

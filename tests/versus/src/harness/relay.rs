@@ -1,4 +1,4 @@
-//! A bad link: a UDP relay that delays and drops datagrams, and counts their bytes.
+//! A UDP relay that counts bytes and, as a bad link, delays and drops datagrams.
 
 use std::collections::VecDeque;
 use std::iter;
@@ -31,12 +31,13 @@ pub struct Relay {
 }
 
 impl Relay {
-    pub fn start(server: SocketAddr, seed: u64) -> Result<Self> {
+    pub fn start(server: SocketAddr, lossy: bool, seed: u64) -> Result<Self> {
         let front = socket::bind()?;
         let address = front.local_addr()?;
         let link = Link {
             front,
             server,
+            lossy,
             flows: Vec::new(),
             seeds: Rng::with_seed(seed),
             queue: VecDeque::new(),
@@ -78,6 +79,7 @@ struct Delayed {
 struct Link {
     front: UdpSocket,
     server: SocketAddr,
+    lossy: bool,
     flows: Vec<Flow>,
     seeds: Rng,
     queue: VecDeque<Delayed>,
@@ -130,8 +132,9 @@ impl Link {
     fn offer(&mut self, flow: usize, towards: Towards, datagram: &[u8]) {
         let now = Instant::now();
         self.log.push((now, IP_AND_UDP_HEADERS + datagram.len()));
-        if self.flows[flow].dice[towards as usize].f64() >= LOSS {
-            self.queue.push_back(Delayed { due: now + DELAY, flow, towards, datagram: datagram.to_vec() });
+        let (delay, loss) = if self.lossy { (DELAY, LOSS) } else { (Duration::ZERO, 0.0) };
+        if self.flows[flow].dice[towards as usize].f64() >= loss {
+            self.queue.push_back(Delayed { due: now + delay, flow, towards, datagram: datagram.to_vec() });
         }
     }
 }

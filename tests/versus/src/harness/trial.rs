@@ -13,7 +13,7 @@ use super::child::Job;
 use super::control::Report;
 use super::relay::Relay;
 use crate::systems::System;
-use crate::workloads::{LOSS_BYTES, Metric, Params, Workload};
+use crate::workloads::{Metric, Params, Workload};
 
 /// Time for both children to hear of the start and prepare.
 const LEAD: Duration = Duration::from_millis(20);
@@ -36,10 +36,10 @@ pub fn run(
     let mut server = Process::spawn("server", &job(None), sender.clone())?;
     let Report::Listening(mut invitation) = next(&reports)? else { bail!("the server does not listen") };
     let mut relay = None;
-    if let Some(rate) = workload.relayed_rate(&params) {
-        let started = Relay::start(invitation.address, seed)?;
+    if let Some(meter) = workload.metered(&params) {
+        let started = Relay::start(invitation.address, workload.is_lossy(), seed)?;
         invitation.address = started.address;
-        relay = Some((started, rate));
+        relay = Some((started, meter));
     }
     let mut load = Process::spawn("load generator", &job(Some(invitation)), sender)?;
 
@@ -50,14 +50,17 @@ pub fn run(
     };
     order_both(&|| "halt".into())?;
     order_both(&|| serde_json::json!(SystemTime::now() + LEAD).to_string())?;
-    let window = params.window(Instant::now() + LEAD);
+    let start = Instant::now() + LEAD;
 
     let Report::Done(of_load) = next(&reports)? else { bail!("the load generator is out of step") };
+    // A server that falls behind still owes every tick's bytes, so `sync` is counted to its end.
+    let counted = if workload.metric.objects { start..Instant::now() } else { params.window(start) };
     server.order("finish")?;
     let Report::Done(of_server) = next(&reports)? else { bail!("the server is out of step") };
     let mut figures = vec![(&workload.metric, of_load.or(of_server).unwrap_or(f64::NAN))];
-    if let Some((relay, rate)) = relay {
-        figures.push((&LOSS_BYTES, relay.finish(window)? as f64 / (rate as f64 * params.seconds)));
+    if let Some((relay, (metric, units))) = relay {
+        figures.retain(|(other, _)| other.name != metric.name);
+        figures.push((metric, relay.finish(counted)? as f64 / units));
     }
     Ok(figures)
 }

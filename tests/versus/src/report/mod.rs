@@ -56,7 +56,7 @@ impl Results {
 impl Row {
     /// Those of `systems` that can run this row's workload.
     fn entrants(&self, systems: &[&'static System]) -> Vec<&'static System> {
-        systems.iter().copied().filter(|system| system.wires.contains(&self.metric.wire)).collect()
+        systems.iter().copied().filter(|system| system.life(self.metric).is_some()).collect()
     }
 
     fn median(&self, name: &str) -> Option<f64> {
@@ -113,12 +113,10 @@ mod tests {
     use super::*;
     use crate::workloads::Workload;
 
-    static NETCORE: System = System { name: SUBJECT, encrypted: true, wires: &[], run: |_| Ok(()) };
-
     fn verdicts(workload: &str) -> [String; 3] {
         let others = [("renet", 12.0), ("enet", 6.0), ("quinn", 24.0), (FLOOR, 2.0)];
         let mut samples = others.map(|(name, value)| (System::named(name).unwrap(), value)).to_vec();
-        samples.extend([100.0, 3.0, 1.0, 5.0].map(|value| (&NETCORE, value)));
+        samples.extend([100.0, 3.0, 1.0, 5.0].map(|value| (System::named(SUBJECT).unwrap(), value)));
         Row { metric: &Workload::named(workload).unwrap().metric, samples }.verdicts().map(Option::unwrap)
     }
 

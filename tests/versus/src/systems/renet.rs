@@ -20,7 +20,7 @@ const TIMEOUT_SECONDS: u16 = 300;
 const CAP_BYTES: usize = 64 << 20;
 const DELIVERIES: [Delivery; 2] = [Delivery::Unreliable, Delivery::Reliable];
 
-fn channel(delivery: Delivery) -> u8 {
+pub fn channel(delivery: Delivery) -> u8 {
     match delivery {
         Delivery::Unreliable => DefaultChannel::Unreliable.into(),
         Delivery::Reliable => DefaultChannel::ReliableOrdered.into(),
@@ -61,14 +61,15 @@ impl Waiter {
 }
 
 pub struct RenetServer {
-    server: renet::RenetServer,
+    pub server: renet::RenetServer,
     transport: NetcodeServerTransport,
     waiter: Waiter,
-    players: Vec<ClientId>,
+    pub players: Vec<ClientId>,
 }
 
-impl Endpoint for RenetServer {
-    fn poll(&mut self, handler: &mut impl Handler, timeout: Duration) {
+impl RenetServer {
+    /// Reads the socket, and leaves the messages in their channels.
+    pub fn receive(&mut self, timeout: Duration) {
         let elapsed = self.waiter.wait(timeout);
         self.server.update(elapsed);
         self.transport.update(elapsed, &mut self.server).expect("renet receives");
@@ -78,6 +79,12 @@ impl Endpoint for RenetServer {
                 ServerEvent::ClientDisconnected { reason, .. } => panic!("renet lost a client: {reason}"),
             }
         }
+    }
+}
+
+impl Endpoint for RenetServer {
+    fn poll(&mut self, handler: &mut impl Handler, timeout: Duration) {
+        self.receive(timeout);
         for (player, &id) in self.players.iter().enumerate() {
             for delivery in DELIVERIES {
                 while let Some(message) = self.server.receive_message(id, channel(delivery)) {
@@ -133,16 +140,23 @@ impl Server for RenetServer {
 }
 
 pub struct RenetClient {
-    client: renet::RenetClient,
+    pub client: renet::RenetClient,
     transport: NetcodeClientTransport,
     waiter: Waiter,
 }
 
-impl Endpoint for RenetClient {
-    fn poll(&mut self, handler: &mut impl Handler, timeout: Duration) {
+impl RenetClient {
+    /// Reads the socket, and leaves the messages in their channels.
+    pub fn receive(&mut self, timeout: Duration) {
         let elapsed = self.waiter.wait(timeout);
         self.client.update(elapsed);
         self.transport.update(elapsed, &mut self.client).expect("renet receives");
+    }
+}
+
+impl Endpoint for RenetClient {
+    fn poll(&mut self, handler: &mut impl Handler, timeout: Duration) {
+        self.receive(timeout);
         for delivery in DELIVERIES {
             while let Some(message) = self.client.receive_message(channel(delivery)) {
                 handler.on_message(0, &message, |reply| self.send(Delivery::Reliable, reply));

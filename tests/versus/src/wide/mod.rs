@@ -2,6 +2,7 @@
 
 mod calls;
 mod joins;
+mod objects;
 mod rig;
 mod ticks;
 
@@ -41,6 +42,8 @@ static CASES: &[Case] = &[
     Case { name: "rush", unit: "ms until all are in", sizes: ("joiners", &[500, 5000]), measure: joins::rush },
     Case { name: "rush-ticks", unit: "ms latest tick", sizes: ("joiners", &[500, 5000]), measure: joins::rush_ticks },
     Case { name: "late-join", unit: "ms", sizes: ("buffered", &[10_000, 100_000]), measure: joins::late_join },
+    Case { name: "unchanged", unit: PER_PLAYER, sizes: ("objects", &[10_000, 100_000]), measure: objects::unchanged },
+    Case { name: "world", unit: PER_PLAYER, sizes: ("objects", &[1000, 10_000, 100_000]), measure: objects::world },
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {

@@ -11,7 +11,7 @@ use crate::workloads::run::complete;
 
 /// Handshakes at once while a rig fills up.
 const WAVE: usize = 64;
-const BATCH: usize = 128;
+pub const BATCH: usize = 128;
 const WARM_UP: Duration = Duration::from_millis(50);
 const MEASURED: Duration = Duration::from_millis(200);
 

@@ -4,14 +4,24 @@ use super::tick::{Inputs, Tick};
 use super::{Logic, Metric, Params, Rival, Workload};
 use crate::systems::api::Wire;
 
-const BASE: Params = Params { clients: 1, messages: 1, in_flight: 1, size: 32, warm_up: 0.3, seconds: 1.5 };
+const BASE: Params =
+    Params { clients: 1, messages: 1, in_flight: 1, size: 32, objects: 0, warm_up: 0.3, seconds: 1.5 };
 const TICK: Params = Params { clients: 500, messages: 20, size: 40, ..BASE };
 const ECHO: Params = Params { clients: 64, in_flight: 32, warm_up: 0.2, ..BASE };
+const SYNC: Params = Params { clients: 200, objects: 10_000, warm_up: 1.0, seconds: 3.0, ..BASE };
 const PER_TICK: &str = "µs per client per tick";
 
 /// A cost, in which netcore should beat the best peer by `target` times.
 const fn cost(name: &'static str, unit: &'static str, target: f64) -> Metric {
-    Metric { name, unit, wire: Wire::Udp, more_is_better: false, rival: Rival::Best, target: Some(target) }
+    Metric {
+        name,
+        unit,
+        wire: Wire::Udp,
+        objects: false,
+        more_is_better: false,
+        rival: Rival::Best,
+        target: Some(target),
+    }
 }
 
 /// A cost over TCP, in which netcore should be ahead of message-io.
@@ -67,6 +77,16 @@ pub static WORKLOADS: &[Workload] = &[
         params: TICK,
     },
     Workload { metric: tcp_cost("echo-tcp", "ns per message"), logic: Logic::Echo, params: ECHO },
+    Workload {
+        metric: Metric { objects: true, ..cost("sync", PER_TICK, 2.0) },
+        logic: Logic::Sync,
+        params: SYNC,
+    },
+    Workload {
+        metric: Metric { objects: true, ..cost("sync-bytes", "wire bytes per client per tick", 1.0) },
+        logic: Logic::SyncBytes,
+        params: SYNC,
+    },
 ];
 
 /// The second figure of `loss`, where netcore may spend twice quinn's bytes.

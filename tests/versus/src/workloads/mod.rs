@@ -7,6 +7,7 @@ mod idle;
 mod loss;
 pub mod message;
 pub mod run;
+pub mod sync;
 mod tick;
 
 use std::ops::Range;
@@ -15,7 +16,8 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use crate::systems::api::{Client, Server, Wire};
-pub use catalogue::{LOSS_BYTES, WORKLOADS};
+use catalogue::LOSS_BYTES;
+pub use catalogue::WORKLOADS;
 use run::{Figure, Run};
 
 pub struct Workload {
@@ -29,6 +31,8 @@ pub struct Metric {
     pub name: &'static str,
     pub unit: &'static str,
     pub wire: Wire,
+    /// It needs a system that replicates objects.
+    pub objects: bool,
     pub more_is_better: bool,
     pub rival: Rival,
     /// How many times better than its rival netcore should be.
@@ -52,6 +56,8 @@ pub struct Params {
     pub in_flight: usize,
     /// Bytes per message.
     pub size: usize,
+    /// Replicated objects.
+    pub objects: usize,
     /// Seconds before the measured ones.
     pub warm_up: f64,
     pub seconds: f64,
@@ -70,6 +76,7 @@ impl Params {
             clients: self.clients.min(8),
             messages: self.messages.min(64),
             in_flight: self.in_flight.min((128 << 10) / self.size).max(1),
+            objects: self.objects.min(2000),
             warm_up: 0.1,
             seconds: 0.3,
             ..self
@@ -84,6 +91,9 @@ enum Logic {
     Bulk,
     Idle,
     Loss,
+    Sync,
+    /// `Sync` through a relay that only counts.
+    SyncBytes,
 }
 
 impl Workload {
@@ -91,9 +101,19 @@ impl Workload {
         WORKLOADS.iter().find(|workload| workload.metric.name == name)
     }
 
-    /// For a workload that runs through the lossy relay, the messages it delivers each second.
-    pub fn relayed_rate(&self, params: &Params) -> Option<usize> {
-        matches!(self.logic, Logic::Loss).then_some(params.clients * params.messages * loss::RATE)
+    /// Whether it runs over a bad link.
+    pub fn is_lossy(&self) -> bool {
+        matches!(self.logic, Logic::Loss)
+    }
+
+    /// For a workload that runs through the relay, the row for its bytes and what they are divided by.
+    pub fn metered(&'static self, params: &Params) -> Option<(&'static Metric, f64)> {
+        let (metric, each_second, seconds) = match self.logic {
+            Logic::Loss => (&LOSS_BYTES, params.messages * loss::RATE, params.seconds),
+            Logic::SyncBytes => (&self.metric, tick::RATE, params.warm_up + params.seconds),
+            _ => return None,
+        };
+        Some((metric, (params.clients * each_second) as f64 * seconds))
     }
 
     pub fn has_one_client(&self) -> bool {
@@ -108,6 +128,7 @@ impl Workload {
             Logic::Bulk => bulk::serve(server, run),
             Logic::Idle => idle::serve(server, run),
             Logic::Loss => loss::serve(server, run),
+            Logic::Sync | Logic::SyncBytes => unreachable!("`sync::run` has these"),
         }
     }
 
@@ -119,6 +140,7 @@ impl Workload {
             Logic::Bulk => bulk::load(&mut clients[0], run),
             Logic::Idle => idle::load(clients, run),
             Logic::Loss => loss::load(clients, run),
+            Logic::Sync | Logic::SyncBytes => unreachable!("`sync::run` has these"),
         }
     }
 }

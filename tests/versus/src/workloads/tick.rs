@@ -7,7 +7,7 @@ use super::run::{Figure, NAP, Run, attend, complete, outlast_clients, sleep_unti
 use crate::os::process::cpu_time;
 use crate::systems::api::{Client, Delivery, Server};
 
-const RATE: usize = 30;
+pub const RATE: usize = 30;
 const INPUT_SIZE: usize = 24;
 
 pub struct Tick {
@@ -96,7 +96,7 @@ impl Tick {
 }
 
 /// A side that cannot keep up changes what the other one sees in a tick.
-fn warn_if_late(side: &str, run: &Run) {
+pub fn warn_if_late(side: &str, run: &Run) {
     let late = run.due(run.ticks(RATE).end as f64, RATE).elapsed();
     if late.as_secs_f64() > run.params.seconds / 10.0 {
         eprintln!("warning: the {side} did not hold {RATE} Hz, and ended {late:.0?} late");
