@@ -83,7 +83,13 @@ fn load(clients: &mut [impl Replica], mut scene: Scene, run: &Run) -> Result<()>
     warn_if_late("load generator", run);
 
     (0..ticks).for_each(|_| scene.step());
-    check(clients, &scene, keep_alive)?;
+    // A server that has fallen behind is given time for as long as its updates keep coming.
+    let mut heard = updates(clients);
+    while let Err(error) = check(clients, &scene, keep_alive) {
+        if std::mem::replace(&mut heard, updates(clients)) == heard {
+            return Err(error);
+        }
+    }
     warn_if_skipped(updates(clients) - updates_before, opening, ticks);
     Ok(())
 }
