@@ -19,8 +19,9 @@ const SNAPSHOT_HEAD: usize = 2 + 2 + 8;
 /// What a budget is charged for the packet around a snapshot.
 const PACKET_COST: usize = 32;
 
-/// One object as the peer has it.
+/// One object as the peer has it, in one cache line.
 #[derive(Clone, Copy, Default)]
+#[repr(align(64))]
 pub(in crate::objects) struct Track {
     pub key: u32,
     is_open: bool,
@@ -233,26 +234,31 @@ impl Sender {
         picks: &mut Vec<Pick>,
     ) {
         let Backlog { listed, due, waiting, .. } = &mut self.backlog;
+        // Tracks are rarely in the cache. With no branch between them, their loads overlap.
+        picks.extend(due.drain(..).map(|(number, since)| {
+            let mask = self.tracks[number as usize].visible;
+            Pick { number, size: 0, mask, since, urgency: 0.0, is_bulky: false }
+        }));
         let mut total = 0;
-        for (number, since) in due.drain(..) {
-            let track = &self.tracks[number as usize];
+        picks.retain_mut(|pick| {
+            let track = &self.tracks[pick.number as usize];
             let state = track.is_open.then(|| state_of(track.key));
-            let mask = state.map_or(0, |state| state.changed_since(track.acked) & track.visible);
-            let Some(state) = state.filter(|_| mask != 0) else {
-                listed[number as usize] = false;
-                continue;
+            pick.mask &= state.map_or(0, |state| state.changed_since(track.acked));
+            let Some(state) = state.filter(|_| pick.mask != 0) else {
+                listed[pick.number as usize] = false;
+                return false;
             };
-            let size = state.record().size(mask);
-            let is_bulky = size > largest;
-            if (track.waits && track.needs > self.confirmed) || (is_bulky && self.bulk.1 > MAX_BULK) {
-                waiting.push((number, since));
-                continue;
+            let size = state.record().size(pick.mask);
+            (pick.size, pick.is_bulky) = (size as u32, size > largest);
+            if (track.waits && track.needs > self.confirmed) || (pick.is_bulky && self.bulk.1 > MAX_BULK) {
+                waiting.push((pick.number, pick.since));
+                return false;
             }
             // It grows with the wait, so the lowest priority wins in the end.
-            let urgency = state.priority * (now.micros_since(since) + TICK) as f32;
-            picks.push(Pick { number, size: size as u32, mask, since, urgency, is_bulky });
+            pick.urgency = state.priority * (now.micros_since(pick.since) + TICK) as f32;
             total += size + USUAL_HEAD;
-        }
+            true
+        });
         if total > room {
             picks.sort_unstable_by(|a, b| b.urgency.total_cmp(&a.urgency));
             let mut used = 0;
