@@ -4,6 +4,7 @@ mod bad_input;
 mod conditions;
 mod custom_transport;
 mod delivery;
+mod floods;
 mod flow;
 mod game;
 mod handshake;

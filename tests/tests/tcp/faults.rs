@@ -125,10 +125,9 @@ fn a_stranger_who_asks_and_never_reads_is_closed_before_much_waits_for_it() {
     config.limits.connect_timeout = secs(3600);
     let mut world = World::new(config.transport(Watched(listen(LengthPrefix), events.clone())));
     let stranger = world.stranger();
-    // Each is for an unknown connection, and earns a reset.
-    let packets = framed(&LengthPrefix, &[[0x10; 40]; 1000]);
-    let asker = std::thread::spawn(move || (0..10_000).all(|_| (&stranger).write_all(&packets).is_ok()));
-    world.until(|_| asker.is_finished());
+    // Each is for an unknown connection, and earns a reset: a poll answers this many.
+    let packets = framed(&LengthPrefix, &[[0x10; 40]; 256]);
+    world.until(|_| (&stranger).write_all(&packets).is_err());
     assert_eq!(*events.lock().unwrap(), [Opened, Full, Closed]);
 }
 

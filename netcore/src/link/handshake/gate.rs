@@ -8,6 +8,7 @@ use ring::hmac;
 use subtle::ConstantTimeEq;
 
 use super::keys::ServerKey;
+use super::ration::Ration;
 use super::{Ephemeral, Hello, Refusal, Session, Token, WIRE_VERSION, reset_packet};
 use crate::base::entropy::Entropy;
 use crate::base::rate::{AddressBuckets, Bucket};
@@ -20,6 +21,8 @@ const COOKIE_PERIOD: u64 = 10_000_000;
 /// Key agreements are spread out so that they never take the processor from those who play.
 const AGREEMENTS_PER_SECOND: u64 = 4000;
 const AGREEMENTS_AT_ONCE: u64 = 96;
+/// During a flood each counts as this many, as reading the socket needs the time.
+const AGREEMENT_IN_FLOOD: u64 = 8;
 
 /// One attempt of one client.
 pub(in crate::link) type Attempt = (SocketAddr, Ephemeral);
@@ -34,6 +37,10 @@ pub(in crate::link) struct Gate {
     attempts: HashMap<Attempt, Option<Vec<u8>>>,
     agreements: (Bucket, Rate),
     per_address: (AddressBuckets, Rate),
+    /// One each, so that a flood of one kind leaves the others their answers.
+    first_hellos: Ration,
+    second_hellos: Ration,
+    strays: Ration,
     /// Why nobody is let in at present.
     pub refusing: Option<Refusal>,
 }
@@ -49,6 +56,9 @@ impl Gate {
             attempts: HashMap::new(),
             agreements: (Bucket::default(), rate),
             per_address: (AddressBuckets::new(entropy.u64()), limits.handshakes_per_address),
+            first_hellos: Ration::new(),
+            second_hellos: Ration::new(),
+            strays: Ration::new(),
             refusing: None,
         }
     }
@@ -62,6 +72,11 @@ impl Gate {
         room: usize,
         drops: &mut Drops,
     ) -> Option<Vec<u8>> {
+        let ration = if hello.cookie == [0; 16] { &mut self.first_hellos } else { &mut self.second_hellos };
+        if !ration.take(now) {
+            drops.count(DropReason::RateLimited);
+            return None;
+        }
         let mut refuse = |refusal| {
             drops.count(DropReason::HandshakeRefused);
             Some(hello.refusal_packet(refusal))
@@ -105,7 +120,13 @@ impl Gate {
     /// The next hello whose turn has come.
     pub fn next_hello(&mut self, now: Time) -> Option<(Route, Hello)> {
         let (bucket, rate) = &mut self.agreements;
-        self.queue.pop_front_if(|_| self.refusing.is_some() || bucket.try_spend(rate, now))
+        let next = self.queue.pop_front_if(|_| self.refusing.is_some() || bucket.is_open(rate, now))?;
+        if self.refusing.is_none() {
+            let rations = [&self.first_hellos, &self.second_hellos, &self.strays];
+            let is_flooded = rations.iter().any(|ration| ration.is_flooded(now));
+            bucket.spend(rate, now, if is_flooded { AGREEMENT_IN_FLOOD } else { 1 });
+        }
+        Some(next)
     }
 
     /// Agrees on keys, and returns the session with the packet that answers.
@@ -130,8 +151,8 @@ impl Gate {
     }
 
     /// The packet that tells a client that its connection is gone. A restart with the same key can make it.
-    pub fn reset(&self, connection: u64) -> Vec<u8> {
-        reset_packet(&self.reset_token(connection))
+    pub fn reset(&mut self, now: Time, connection: u64) -> Option<Vec<u8>> {
+        self.strays.take(now).then(|| reset_packet(&self.reset_token(connection)))
     }
 
     fn reset_token(&self, connection: u64) -> Token {

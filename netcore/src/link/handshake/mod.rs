@@ -3,6 +3,7 @@
 pub(super) mod gate;
 pub(super) mod keys;
 mod noise;
+mod ration;
 
 use snow::HandshakeState;
 

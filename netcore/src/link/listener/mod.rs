@@ -195,7 +195,7 @@ impl<T> Listener<T> {
         let id = header.connection.unwrap_or_default();
         let Some(&slot) = self.by_id.get(&id) else {
             self.drops.count(DropReason::UnknownConnection);
-            return answer(route, out, || Some(self.gate.reset(id)));
+            return answer(route, out, || self.gate.reset(arrival.now, id));
         };
         let entry = &mut self.entries[slot];
         let is_cold = std::mem::replace(&mut self.last_heard, slot) != slot;
