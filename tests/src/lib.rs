@@ -72,6 +72,7 @@ mod manual {
         buffer "docs/buffer.md"
         dialects "docs/dialects.md"
         discovery "docs/discovery.md"
+        endurance "docs/endurance.md"
         getting_started "docs/getting-started.md"
         hosting "docs/hosting.md"
         interest "docs/interest.md"
