@@ -103,7 +103,8 @@ const PLAIN: [(u8, Option<DisconnectReason>, Option<ConnectFailure>); 13] = [
     (10, None, Some(ConnectFailure::Banned)),
     (11, None, Some(ConnectFailure::BadLoginData)),
     (12, None, Some(ConnectFailure::ApprovalTimeout)),
-    (13, Some(DisconnectReason::Redirected), None),
+    // A client that is left with this reason has lost the message that says where to.
+    (13, Some(DisconnectReason::Redirected), Some(ConnectFailure::Timeout)),
     (14, None, Some(ConnectFailure::BadRedirect)),
 ];
 
@@ -146,7 +147,7 @@ impl ConnectFailure {
                 [&[GAME_VERSION], &client.to_le_bytes()[..], &oldest.to_le_bytes(), &newest.to_le_bytes()]
                     .concat()
             }
-            _ => PLAIN.iter().filter(|row| row.2.as_ref() == Some(self)).map(|row| row.0).collect(),
+            _ => PLAIN.iter().filter(|row| row.2.as_ref() == Some(self)).map(|row| row.0).take(1).collect(),
         }
     }
 

@@ -346,3 +346,20 @@ fn mistakes_are_errors_and_leave_the_player_where_it_is() {
     sim.run_for(secs(1));
     assert_eq!(net.player_count(), 2);
 }
+
+#[test]
+fn a_redirect_that_is_lost_before_the_accept_is_a_timeout_and_no_denial() {
+    for when in [When::Approval, When::Connected] {
+        let mut world = World::new(1, when, fleet());
+        let (first, mut long_ones) = (world.first.net().local_addr(), 0);
+        // Of the long packets only the handshake's passes, so the close arrives alone.
+        world.sim.intercept(move |datagram| {
+            let is_long = datagram.from == first && datagram.bytes.len() > 80;
+            long_ones += u32::from(is_long);
+            !is_long || long_ones == 1
+        });
+        let client = world.start(Traveller::default());
+        world.sim.run_for(secs(15));
+        assert_eq!(world.sim[&client].trace.all(), ["failed Timeout"], "{when:?}");
+    }
+}
