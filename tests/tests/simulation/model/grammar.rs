@@ -70,14 +70,17 @@ pub fn check_processes(history: &History) {
     for &(started, fact) in &history.facts {
         match *fact {
             Event::RpcError(process, ref error) => panic!("{process:?}: {error}, at {started:?}"),
-            Event::Initialized { run, places, .. } => {
+            Event::Initialized { run, places, is_host, .. } => {
                 let (process, last) = (Process::Server(run), history.when(&Event::Uninitialized(run)));
                 let is_ended = history.when(&Event::Ended(process)) < Moment::NEVER;
                 assert!(last < Moment::NEVER || is_ended, "{process:?}: never stops");
                 assert!(last >= history.when(&Event::Stopped(process)), "{process:?}: stops unasked");
                 let stories = || history.stories.values().filter(|story| story.end.process() == process);
-                for joined in stories().map(Story::connected).filter(|&joined| joined < Moment::NEVER) {
-                    let present = stories()
+                // A host's own player has a place kept for it, and is spared the check.
+                let remote = || stories().filter(|story| history.link(story).delay.is_some());
+                let places = places - usize::from(is_host);
+                for joined in remote().map(Story::connected).filter(|&joined| joined < Moment::NEVER) {
+                    let present = remote()
                         .filter(|story| (story.connected()..history.open_until(story)).contains(&joined));
                     assert!(present.count() <= places, "{process:?}: is overfull at {joined:?}");
                 }

@@ -181,7 +181,8 @@ impl<'a> History<'a> {
         let is_long = |gap: &Range<Duration>| {
             gap.end + link.delay.unwrap_or_default() + LAG >= gap.start + self.record.limits.idle_timeout
         };
-        gaps(link.arrived(story.is_server()), by.at).iter().any(is_long)
+        let dialled = link.packets.first().map(|packet| packet.at);
+        gaps(dialled.into_iter().chain(link.arrived(story.is_server())), by.at).iter().any(is_long)
     }
 
     /// Whether only the peer closed, and was still there when this end was told.
