@@ -96,6 +96,9 @@ pub(super) fn route(
         if is_unreadable && !sessions.replicas.as_mut()?.is_first_complaint(letter.id()) {
             return None;
         }
+        if letter.is_notice() && matches!(kind, RpcErrorKind::BadArguments(_)) {
+            sessions.replicas.as_mut()?.withhold(letter);
+        }
         count_drop(sessions, kind.drop_reason());
         Some(complaints.file(now, letter, kind))
     });

@@ -37,17 +37,29 @@ impl Notice {
 
     #[inline]
     pub fn read(letter: &Letter) -> Parsed<(Self, Record<'_>)> {
-        use Change::*;
+        Self::read_from(letter, &mut Reader(&letter.bytes))
+    }
+
+    /// The notice, and the state before it if that came with it.
+    pub fn read_earlier(letter: &Letter) -> Parsed<(Self, Option<State>)> {
         let mut reader = Reader(&letter.bytes);
+        let (notice, _) = Self::read_from(letter, &mut reader)?;
+        let at = reader.u64().map(Time);
+        Ok((notice, at.and_then(|at| Ok(State::new(at, Record::read(&mut reader)?))).ok()))
+    }
+
+    #[inline]
+    fn read_from<'a>(letter: &Letter, reader: &mut Reader<'a>) -> Parsed<(Self, Record<'a>)> {
+        use Change::*;
         let [change, role] = reader.array()?.map(usize::from);
         let previous = Some(PlayerId(reader.varint()?)).filter(|player| player.0 != 0);
         let notice = Self {
             id: letter.object.ok_or(Malformed)?.id,
             change: [Appeared, Updated, OwnerChanged { previous }, Hidden, Destroyed][change],
             role: [ObjectRole::Authority, ObjectRole::Owner, ObjectRole::Proxy][role],
-            ownership: Ownership::read(&mut reader)?,
+            ownership: Ownership::read(reader)?,
         };
-        Ok((notice, Record::read(&mut reader)?))
+        Ok((notice, Record::read(reader)?))
     }
 }
 
@@ -66,6 +78,8 @@ pub(super) struct Notices {
     /// Where the first in the queue starts, and how much has been cut off before `bytes`.
     start: usize,
     cut: usize,
+    /// What goes with the next notice.
+    earlier: Vec<u8>,
 }
 
 impl Notices {
@@ -74,10 +88,24 @@ impl Notices {
         self.queue.is_empty()
     }
 
+    /// Keeps a state that is about to change with the next notice, in case the game cannot read the new one.
+    #[inline]
+    pub fn keep_earlier(&mut self, state: &State) {
+        self.earlier.clear();
+        self.earlier.extend_from_slice(&state.at.0.to_le_bytes());
+        state.record().write(ALL_FIELDS, &mut self.earlier);
+    }
+
+    #[inline]
+    pub fn forget_earlier(&mut self) {
+        self.earlier.clear();
+    }
+
     /// `cause` is the player whose message has brought it about.
     pub fn push(&mut self, declared: &Arc<PeerType>, notice: Notice, state: &State, cause: Option<PlayerId>) {
         notice.write(&mut self.bytes);
         state.record().write(ALL_FIELDS, &mut self.bytes);
+        self.bytes.append(&mut self.earlier);
         let (declared, end) = (declared.clone(), self.cut + self.bytes.len());
         self.queue.push_back(Queued { declared, id: notice.id, at: state.at, cause, end });
     }

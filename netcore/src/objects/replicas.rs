@@ -25,6 +25,8 @@ struct Replica {
     tag: u64,
     /// The first snapshot that is newer than `state`.
     floor: u64,
+    /// The game could not read its state, and so does not have it in view.
+    is_withheld: bool,
 }
 
 pub(crate) struct Replicas {
@@ -87,7 +89,9 @@ impl Replicas {
     #[inline]
     pub fn resolve(&self, letter: &mut Letter) {
         let Some(addressee) = &mut letter.object else { return };
-        let is_meant = |replica: &&Replica| addressee.after == 0 || replica.born <= addressee.after;
+        let is_meant = |replica: &&Replica| {
+            !replica.is_withheld && (addressee.after == 0 || replica.born <= addressee.after)
+        };
         if let Some(replica) = self.get(addressee.id).filter(is_meant) {
             (addressee.type_id, addressee.standing) = (replica.declared.id, Standing::Free);
         }
@@ -135,8 +139,28 @@ impl Replicas {
         self.notices.pop(letter);
     }
 
+    /// The state in this notice has not decoded, as when a newer server's enum has another variant. The
+    /// object goes from the game's view with the state before, until one comes that does decode.
+    pub fn withhold(&mut self, letter: &Letter) {
+        let Ok((notice, earlier)) = Notice::read_earlier(letter) else { return };
+        let replica = self.by_id.get(&notice.id).and_then(|&number| self.by_number[number as usize].as_mut());
+        replica.into_iter().for_each(|replica| replica.is_withheld = true);
+        if let Some(earlier) = earlier.filter(|_| notice.change != Change::Appeared) {
+            let change = if notice.change.is_gone() { notice.change } else { Change::Hidden };
+            self.notices.push(&letter.declared, Notice { change, ..notice }, &earlier, None);
+        }
+    }
+
     fn notify(&mut self, number: usize, change: Change) {
-        let Some(Replica { id, declared, state, ownership, .. }) = &self.by_number[number] else { return };
+        let Some(Replica { id, declared, state, ownership, is_withheld, .. }) = &mut self.by_number[number]
+        else {
+            return;
+        };
+        let change = match std::mem::take(is_withheld) {
+            false => change,
+            true if change.is_gone() => return self.notices.forget_earlier(),
+            true => Change::Appeared,
+        };
         let role = if ownership.owner == Some(self.me) { ObjectRole::Owner } else { ObjectRole::Proxy };
         self.notices.push(declared, Notice { id: *id, change, role, ownership: *ownership }, state, None);
     }
@@ -204,7 +228,11 @@ impl Replicas {
         let Statement { floor, ownership, at, record } = Statement::read(letter.sent_at, &mut reader)?;
         self.ledger.enter(size, record.bytes.len()).or(Err(Malformed))?;
         let (state, tag) = (State::new(at, record), self.exchange.receiver.events);
-        self.by_number[number] = Some(Replica { id, declared, state, ownership, born, tag, floor });
+        let before =
+            self.by_number[number].as_ref().inspect(|before| self.notices.keep_earlier(&before.state));
+        let is_withheld = before.is_some_and(|before| before.is_withheld);
+        self.by_number[number] =
+            Some(Replica { id, declared, state, ownership, born, tag, floor, is_withheld });
         self.exchange.sender.close(number as u32);
         if ownership.writer() == Some(self.me) {
             self.exchange.sender.open(number as u32, number as u32, ALL_FIELDS, 0, tag);
@@ -232,7 +260,12 @@ impl Replicas {
         let state = &mut self.by_number[number].as_mut().ok_or(Malformed)?.state;
         let record = state.record().overlaid(changes, &mut self.merged);
         self.ledger.enter(Some(state.len()), record.bytes.len()).or(Err(Malformed))?;
-        Ok(state.replace(at, record) != 0)
+        self.notices.keep_earlier(state);
+        let has_changed = state.replace(at, record) != 0;
+        if !has_changed {
+            self.notices.forget_earlier();
+        }
+        Ok(has_changed)
     }
 
     /// When [`Self::transmit`] next has work.

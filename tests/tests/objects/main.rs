@@ -16,4 +16,5 @@ mod owners;
 #[path = "../link/raw.rs"]
 mod raw;
 mod state;
+mod unreadable;
 mod world;
