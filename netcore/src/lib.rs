@@ -43,6 +43,8 @@
 extern crate self as netcore;
 
 // From the top floor down: each uses only those after it.
+#[cfg(all(fuzzing, feature = "discovery"))]
+pub mod fuzzing;
 pub mod sim;
 
 #[cfg(feature = "diagnostics")]

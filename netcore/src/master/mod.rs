@@ -12,11 +12,13 @@
 mod browser;
 mod guard;
 pub mod protocol;
+#[cfg(any(feature = "redis", fuzzing))]
+pub(crate) mod record;
 mod registrar;
 mod service;
 #[cfg(feature = "redis")]
 mod store;
-mod table;
+pub(crate) mod table;
 
 pub use browser::{Browser, ListError, list};
 pub use registrar::Registration;

@@ -9,8 +9,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use redis::{Connection, ErrorKind, RedisError, RedisResult};
 
-use super::protocol::{LEASE, ListingId};
-use super::table::{Listing, Table};
+use super::protocol::LEASE;
+use super::record;
+use super::table::Table;
 use crate::driver::worker::{Shift, Worker};
 use crate::transport::Waker;
 use crate::{Error, Result, ServerNet, codec, printable};
@@ -25,8 +26,6 @@ const BATCH: usize = 500;
 /// Batches read in one round, so that a busy stream cannot keep a master from writing.
 const READS: usize = 2000;
 
-/// A listing or its withdrawal, and the milliseconds that it holds for from when the store got it.
-type Record = (ListingId, Option<Listing>, u64);
 /// What `XRANGE` returns: ids, each with its one field and value.
 type Entries = Vec<(String, Vec<Vec<u8>>)>;
 
@@ -147,10 +146,8 @@ impl Mirror {
         let (entries, time): (Entries, _) = pipe.query(connection)?;
         let (store_time, now) = (millis(time), self.net.time());
         let changes = entries.iter().filter_map(|(stream_id, fields)| {
-            let written: u64 = stream_id.split('-').next()?.parse().ok()?;
-            let (id, listing, holds_for): Record = codec::decode_value(fields.get(1)?, 16).ok()?;
-            let left = Duration::from_millis(holds_for.saturating_sub(store_time.saturating_sub(written)));
-            (!left.is_zero()).then(|| (id, listing, now + left.min(LEASE)))
+            let (id, listing, left) = record::read(stream_id, fields.get(1)?, store_time)?;
+            Some((id, listing, now + left))
         });
         let changes: Vec<_> = changes.collect();
         let table = &mut *self.table.lock();

@@ -16,7 +16,7 @@ pub(super) const PAGE: usize = 1000;
 const SCAN: usize = 16_384;
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Listing {
+pub(crate) struct Listing {
     pub entry: GameEntry,
     /// The address whose share it counts against. Holders of the token have none.
     pub household: Option<IpAddr>,
@@ -30,7 +30,7 @@ impl ListingId {
     }
 }
 
-pub(super) struct Table {
+pub(crate) struct Table {
     pub max_listings: usize,
     pub max_per_address: usize,
     listings: BTreeMap<ListingId, (Listing, Time)>,

@@ -39,7 +39,11 @@ impl ServerKey {
 fn load(path: &Path) -> io::Result<ServerKey> {
     let mut bytes = Zeroizing::new(Vec::new());
     File::open(path)?.take(4096).read_to_end(&mut bytes)?;
-    let text = str::from_utf8(&bytes).unwrap_or_default().trim_start_matches('\u{feff}').trim();
+    parse(&bytes)
+}
+
+pub(crate) fn parse(bytes: &[u8]) -> io::Result<ServerKey> {
+    let text = str::from_utf8(bytes).unwrap_or_default().trim_start_matches('\u{feff}').trim();
     let secret = text.strip_prefix(LABEL).and_then(|digits| FromHex::from_hex(digits.trim_start()).ok());
     secret.map(ServerKey::from_secret).ok_or_else(|| {
         let advice = "restore it, or delete it to get a new key";

@@ -9,7 +9,7 @@ mod callbacks;
 mod config;
 mod dispatch;
 mod guests;
-mod key_file;
+pub(crate) mod key_file;
 mod listening;
 mod machine;
 mod net;

@@ -6,7 +6,6 @@ use fastrand::Rng;
 use netcore::prelude::*;
 use netcore::sim::Datagram;
 use netcore_tests::{ms, secs};
-use ring::aead::Aad;
 
 use crate::game::{Kind, View};
 use crate::random_frames::{frame, number};
@@ -14,40 +13,26 @@ use crate::raw::*;
 use crate::world::{World, stranger};
 
 struct Impostor {
-    from: SocketAddr,
+    raw: Raw,
     to: SocketAddr,
-    secret: [u8; 32],
-    next: u64,
-    sent: [u64; 17],
 }
 
 impl Impostor {
     fn welcome(world: &mut World, from: SocketAddr, to: SocketAddr) -> Self {
         world.sim.run_for(ms(1));
-        let hello = world.take_sent_to(from).remove(0);
-        let builder = snow::Builder::new("Noise_NX_25519_ChaChaPoly_SHA256".parse().unwrap());
-        let builder = builder.prologue(b"netcore\x01\x00").unwrap().local_private_key(&[7; 32]).unwrap();
-        let (mut noise, mut bytes) = (builder.build_responder().unwrap(), vec![3; 122]);
-        noise.read_message(&hello[10..43], &mut [0]).unwrap();
-        noise.write_message(&[CHACHA; 25], &mut bytes[1..]).unwrap();
+        let (raw, bytes) = Raw::welcome(from, &world.take_sent_to(from)[0], &[CHACHA; 25]);
         world.sim.inject(Datagram { from, to, bytes });
-        Self { from, to, secret: noise.dangerously_get_raw_split().1, next: 0, sent: [0; 17] }
+        Self { raw, to }
     }
 
-    fn send(&mut self, world: &mut World, mut frames: Vec<u8>) {
-        let (header, (key, nonce)) = (
-            [&[0x11], &(self.next as u32).to_le_bytes()[..]].concat(),
-            Raw::key(CHACHA, &self.secret, self.next),
-        );
-        key.seal_in_place_append_tag(nonce, Aad::from(&header), &mut frames).unwrap();
-        self.next += 1;
-        world.sim.inject(Datagram { from: self.from, to: self.to, bytes: [header, frames].concat() });
+    fn send(&mut self, world: &mut World, frames: Vec<u8>) {
+        world.sim.inject(Datagram { from: self.raw.address, to: self.to, bytes: self.raw.seal(&frames) });
         world.sim.run_for(ms(1));
     }
 
     fn write(&mut self, world: &mut World, lane: u8, body: &[u8]) {
-        let (offset, bytes) = (self.sent[usize::from(lane)], message(body));
-        self.sent[usize::from(lane)] += bytes.len() as u64;
+        let (offset, bytes) = (self.raw.sent[usize::from(lane)], message(body));
+        self.raw.sent[usize::from(lane)] += bytes.len() as u64;
         self.send(world, stream(lane, offset, &bytes));
     }
 }

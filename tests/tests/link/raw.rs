@@ -1,4 +1,4 @@
-//! A client written from docs/wire-format.md, which shares no code with the library.
+//! A peer written from docs/wire-format.md, which shares no code with the library.
 //!
 //! It expects a network that loses nothing, and sends whatever it is told to.
 
@@ -14,7 +14,9 @@ pub const AES: u8 = 1;
 pub const PING: u8 = 1;
 pub const VIOLATION: &[u8] = &[4];
 pub const MAX_VAR: u64 = (1 << 56) - 1;
-const LANES: usize = 17;
+pub const LANES: usize = 17;
+/// The secret key of a [`Raw`] that plays the server.
+pub const IMPOSTOR_KEY: [u8; 32] = [7; 32];
 
 pub fn var(mut value: u64) -> Vec<u8> {
     let mut bytes = Vec::new();
@@ -34,7 +36,7 @@ pub fn with_length(data: &[u8]) -> Vec<u8> {
     [&(data.len() as u16).to_le_bytes(), data].concat()
 }
 
-fn is_unordered(lane: u8) -> bool {
+pub fn is_unordered(lane: u8) -> bool {
     lane > 0 && lane.is_multiple_of(2)
 }
 
@@ -67,7 +69,7 @@ pub fn verbatim(name: &str) -> Vec<u8> {
     declaration(name, &[":[u8] codec=Verbatim"], None)
 }
 
-fn mac(key: &[u8], text: &[u8]) -> Vec<u8> {
+pub fn mac(key: &[u8], text: &[u8]) -> Vec<u8> {
     hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key), text).as_ref().to_vec()
 }
 
@@ -75,7 +77,7 @@ struct Bytes<'a>(&'a [u8]);
 
 impl<'a> Bytes<'a> {
     fn take(&mut self, len: u64) -> &'a [u8] {
-        self.0.split_off(..len as usize).expect("the server cut a field short")
+        self.0.split_off(..len as usize).expect("the peer cut a field short")
     }
 
     fn int(&mut self, len: u64) -> u64 {
@@ -88,6 +90,11 @@ impl<'a> Bytes<'a> {
     }
 }
 
+fn noise<'a>() -> snow::Builder<'a> {
+    let builder = snow::Builder::new("Noise_NX_25519_ChaChaPoly_SHA256".parse().unwrap());
+    builder.prologue(b"netcore\x01\x00").unwrap()
+}
+
 /// A handshake that has not been welcomed yet.
 pub struct Greeting {
     noise: snow::HandshakeState,
@@ -96,8 +103,7 @@ pub struct Greeting {
 
 impl Greeting {
     pub fn new(cipher: u8) -> Self {
-        let builder = snow::Builder::new("Noise_NX_25519_ChaChaPoly_SHA256".parse().unwrap());
-        let mut noise = builder.prologue(b"netcore\x01\x00").unwrap().build_initiator().unwrap();
+        let mut noise = noise().build_initiator().unwrap();
         let mut first = [0; 64];
         let len = noise.write_message(&[cipher], &mut first).unwrap();
         let mut hello = [b"\x01netcore\x01\x00", &first[..len]].concat();
@@ -121,45 +127,68 @@ impl Greeting {
         let key: String =
             self.noise.get_remote_static().unwrap().iter().map(|b| format!("{b:02x}")).collect();
         assert_eq!(key, world.server_key());
-        Raw {
-            address,
-            cipher: payload[0],
-            id: payload[1..9].to_vec(),
-            reset_token: payload[9..25].to_vec(),
-            transcript: self.noise.get_handshake_hash().to_vec(),
-            secrets: self.noise.dangerously_get_raw_split(),
-            next: 0,
-            received: 0,
-            ack_due: false,
-            sent: [0; LANES],
-            credit: [65_536; LANES],
-            lanes: Default::default(),
-            unreliable: Vec::new(),
-            closed: None,
-        }
+        Raw::new(address, self.noise, &payload)
     }
 }
 
 pub struct Raw {
     pub address: SocketAddr,
     pub cipher: u8,
-    id: Vec<u8>,
+    is_client: bool,
+    pub id: Vec<u8>,
     pub reset_token: Vec<u8>,
     pub transcript: Vec<u8>,
+    /// For sealing, and for opening.
     secrets: ([u8; 32], [u8; 32]),
     /// The number of the next packet to send, and of the next to receive.
     pub next: u64,
     pub received: u64,
     ack_due: bool,
+    challenge: Option<u64>,
     pub sent: [u64; LANES],
     pub credit: [u64; LANES],
-    lanes: [Vec<u8>; LANES],
+    /// What has come on each lane, and last the unreliable data.
+    pub lanes: [Vec<u8>; LANES + 1],
+    fragments: Vec<u8>,
     pub unreliable: Vec<Vec<u8>>,
-    /// The reason in the server's close.
+    /// The reason in the peer's close.
     pub closed: Option<Vec<u8>>,
 }
 
 impl Raw {
+    /// `payload` is the welcome's.
+    fn new(address: SocketAddr, mut noise: snow::HandshakeState, payload: &[u8]) -> Self {
+        let (is_client, (to_server, to_client)) = (noise.is_initiator(), noise.dangerously_get_raw_split());
+        Self {
+            address,
+            cipher: payload[0],
+            is_client,
+            id: payload[1..9].to_vec(),
+            reset_token: payload[9..25].to_vec(),
+            transcript: noise.get_handshake_hash().to_vec(),
+            secrets: if is_client { (to_server, to_client) } else { (to_client, to_server) },
+            next: 0,
+            received: 0,
+            ack_due: false,
+            challenge: None,
+            sent: [0; LANES],
+            credit: [65_536; LANES],
+            lanes: Default::default(),
+            fragments: Vec::new(),
+            unreliable: Vec::new(),
+            closed: None,
+        }
+    }
+
+    /// Plays the server at `address`, and returns the welcome that answers `hello` with any payload.
+    pub fn welcome(address: SocketAddr, hello: &[u8], payload: &[u8]) -> (Self, Vec<u8>) {
+        let mut noise = noise().local_private_key(&IMPOSTOR_KEY).unwrap().build_responder().unwrap();
+        let mut welcome = vec![3; 97 + payload.len()];
+        noise.read_message(&hello[10..43], &mut [0]).unwrap();
+        noise.write_message(payload, &mut welcome[1..]).unwrap();
+        (Self::new(address, noise, &[payload, &[0; 25]].concat()), welcome)
+    }
+
     pub fn handshake(world: &mut impl Reach, address: SocketAddr, cipher: u8) -> Self {
         Greeting::new(cipher).fetch_cookie(world, address).finish(world, address)
     }
@@ -186,20 +215,26 @@ impl Raw {
     }
 
     pub fn seal(&mut self, frames: &[u8]) -> Vec<u8> {
-        let header = [&[0x11], &self.id[..], &(self.next as u32).to_le_bytes()].concat();
+        let id = if self.is_client { &self.id[..] } else { &[] };
+        let header = [&[0x11], id, &(self.next as u32).to_le_bytes()].concat();
         let ((key, nonce), mut body) = (Self::key(self.cipher, &self.secrets.0, self.next), frames.to_vec());
         key.seal_in_place_append_tag(nonce, Aad::from(&header), &mut body).unwrap();
         self.next += 1;
         [header, body].concat()
     }
 
-    /// Sends one packet, which also acknowledges what has come, and reads the answers.
+    /// The frames that it owes: an ack of all that has come, and the response to a challenge.
+    pub fn answers(&mut self) -> Vec<u8> {
+        let ack = std::mem::take(&mut self.ack_due)
+            .then(|| [vec![2], var(self.received - 1), vec![0, 0, 1], var(self.received)].concat());
+        let response = self.challenge.take().map(|token| [&[6], &token.to_le_bytes()[..]].concat());
+        [ack, response].into_iter().flatten().flatten().collect()
+    }
+
+    /// Sends one packet, which also answers what has come, and reads the answers to that.
     pub fn send(&mut self, world: &mut impl Reach, frames: &[u8]) {
-        let ack = match frames.first() != Some(&2) && std::mem::take(&mut self.ack_due) {
-            true => [vec![2], var(self.received - 1), vec![0, 0, 1], var(self.received)].concat(),
-            false => Vec::new(),
-        };
-        let packet = self.seal(&[&ack, frames].concat());
+        let answers = if frames.first() == Some(&2) { Vec::new() } else { self.answers() };
+        let packet = self.seal(&[&answers, frames].concat());
         world.exchange(self.address, &packet).iter().for_each(|answer| self.read(answer));
     }
 
@@ -225,9 +260,10 @@ impl Raw {
         if packet == [&[5], &self.reset_token[..]].concat() {
             return;
         }
-        let (header, mut body) = (&packet[..5], packet[5..].to_vec());
+        let (header, body) = packet.split_at(if self.is_client { 5 } else { 13 });
+        let mut body = body.to_vec();
         assert_eq!(header[0] & !1, 0x10);
-        let number = Bytes(&header[1..]).int(4);
+        let number = Bytes(&header[header.len() - 4..]).int(4);
         let (key, nonce) = Self::key(self.cipher, &self.secrets.1, number);
         let mut frames = Bytes(key.open_in_place(nonce, Aad::from(header), &mut body).expect("a bad seal"));
         self.received = self.received.max(number + 1);
@@ -235,6 +271,11 @@ impl Raw {
             self.ack_due |= kind != 2 && kind != 4;
             self.read_frame(kind, &mut frames);
         }
+    }
+
+    fn read_unreliable(&mut self, data: &[u8]) {
+        self.lanes[LANES].extend(data);
+        self.unreliable.extend(items(data));
     }
 
     fn read_frame(&mut self, kind: u8, frames: &mut Bytes<'_>) {
@@ -250,14 +291,24 @@ impl Raw {
                 self.credit[lane] = self.credit[lane].max(frames.var());
             }
             4 => _ = frames.var(),
-            5 | 6 => _ = frames.int(8),
+            5 => self.challenge = Some(frames.int(8)),
+            6 => _ = frames.int(8),
             7 => {
                 let (_total, len) = (frames.var(), frames.var());
                 self.closed = Some(frames.take(len).to_vec());
             }
             8 => {
                 let len = frames.int(2);
-                self.unreliable.extend(items(frames.take(len)));
+                self.read_unreliable(frames.take(len));
+            }
+            9 => {
+                let (_back, total, offset, len) = (frames.var(), frames.var(), frames.var(), frames.int(2));
+                self.fragments.truncate(offset as usize);
+                self.fragments.extend(frames.take(len));
+                if self.fragments.len() as u64 == total {
+                    let whole = std::mem::take(&mut self.fragments);
+                    self.read_unreliable(&whole);
+                }
             }
             32..=48 => {
                 let offset = frames.var() as usize;
