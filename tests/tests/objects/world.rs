@@ -118,9 +118,21 @@ impl World {
     pub fn sent(&self, player: PlayerId) -> (u64, u64) {
         self.net.stats(player).map(|stats| (stats.bytes_sent, stats.packets_sent)).unwrap()
     }
+}
 
+/// What a raw client needs of a server.
+pub trait Reach {
     /// Sends the server a packet, and returns all that it has sent to `from` a moment later.
-    pub fn exchange(&mut self, from: SocketAddr, bytes: &[u8]) -> Vec<Vec<u8>> {
+    fn exchange(&mut self, from: SocketAddr, bytes: &[u8]) -> Vec<Vec<u8>>;
+    fn server_key(&self) -> String;
+}
+
+impl Reach for World {
+    fn server_key(&self) -> String {
+        self.net.public_key().to_string()
+    }
+
+    fn exchange(&mut self, from: SocketAddr, bytes: &[u8]) -> Vec<Vec<u8>> {
         self.sim.inject(Datagram { from, to: self.net.local_addr(), bytes: bytes.to_vec() });
         self.sim.run_for(ms(1));
         let sent = &mut self.tap.borrow_mut().to_strangers;
