@@ -168,3 +168,12 @@ fn a_head_has_16_kib() {
         assert_eq!(status(&server.exchange(padded(size - padded(0).len()).as_bytes())), expected);
     }
 }
+
+#[test]
+fn a_refusal_says_that_its_connection_is_over() {
+    let server = Server::with(&["ada"]);
+    let kept_alive =
+        head("POST /users/ada/push", "Content-Length: 5000").replace("Connection: close\r\n", "");
+    let response = server.exchange(kept_alive.as_bytes());
+    assert!(status(&response) == 413 && response.contains("connection: close"), "{response}");
+}

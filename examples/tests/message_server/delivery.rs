@@ -132,3 +132,15 @@ fn a_users_oldest_connection_makes_way_for_the_hundred_and_first() {
     assert!(server.log_in(Kind::Packs, "ada").tell("bob", "all"));
     bobs.iter_mut().for_each(|bob| assert_eq!(bob.hear().unwrap().content(), "all"));
 }
+
+#[test]
+fn a_client_that_has_finished_sending_still_gets_its_answer() {
+    let server = Server::with(&["ada", "bob"]);
+    for kind in KINDS {
+        let mut ada = server.log_in(kind, "ada");
+        ada.send_frames(&[ada.text(7, "bob", "last words")]);
+        ada.socket.shutdown(std::net::Shutdown::Write).unwrap();
+        assert_eq!(ada.hear(), Some(Heard::Stored(7)));
+        assert!(ada.next_frame().is_none());
+    }
+}

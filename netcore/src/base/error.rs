@@ -5,7 +5,7 @@ use std::path::PathBuf;
 /// The result of a netcore operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Something that the game asked for cannot be done. A peer's mistakes never show up here.
+/// Something that the game asked for cannot be done.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

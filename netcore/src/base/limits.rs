@@ -3,6 +3,12 @@ use std::time::Duration;
 use super::error::{Error, Limit, Result};
 use super::rate::Rate;
 
+/// Where a server listens unless it is told otherwise.
+pub(crate) const DEFAULT_PORT: u16 = 7100;
+/// What every transport must carry in one frame, and the largest datagram that is read whole.
+pub(crate) const MIN_FRAME: usize = 640;
+pub(crate) const MAX_DATAGRAM: usize = 2048;
+
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 
@@ -62,7 +68,7 @@ pub struct Limits {
     pub connect_timeout: Duration,
     /// How long an approval may wait.
     pub approval_timeout: Duration,
-    /// How long the data of a redirect is good for, and how far two servers' clocks may differ.
+    /// How long the data of a redirect is good for. Two servers' clocks must agree well within it.
     pub redirect_lifetime: Duration,
     /// How long a request waits for its reply.
     pub request_timeout: Duration,
@@ -136,7 +142,7 @@ impl Limits {
     /// Refuses combinations under which a legal call could never arrive.
     pub(crate) fn check(&self) -> Result<()> {
         let largest = self.message_to_client.max(self.message_to_server).max(self.login_data);
-        let problem = if !(640..=2048).contains(&self.udp_payload) {
+        let problem = if !(MIN_FRAME..=MAX_DATAGRAM).contains(&self.udp_payload) {
             "udp_payload must be from 640 to 2,048"
         } else if largest.max(self.unreliable_message) > 1024 * MIB {
             "no message limit may exceed 1 GiB"

@@ -18,6 +18,10 @@ impl SmoothClock {
         let offset = match (self.last, offset) {
             (None, None) => return Time::ZERO,
             (Some((offset, _)), None) | (None, Some(offset)) => offset,
+            // Readings this close together would round every correction down to nothing.
+            (Some((applied, at)), _) if now.micros_since(at) < SLEW => {
+                return Time(now.0.saturating_add_signed(applied));
+            }
             (Some((applied, at)), Some(wanted)) => {
                 let (error, elapsed) = (wanted - applied, now.micros_since(at));
                 let step = if error < -FAR_OFF { elapsed / 2 } else { elapsed / SLEW } as i64;

@@ -8,17 +8,20 @@ mod filter;
 mod list;
 mod question;
 
+// These are public for the tests and the fuzzer, which feed them datagrams.
+#[doc(hidden)]
 pub use beacon::{Beacon, BeaconError};
 pub(crate) use entry::Advert;
 pub use entry::GameEntry;
 pub use filter::Filter;
+#[doc(hidden)]
 pub use list::{Change, GameList};
 pub(crate) use question::Question;
 
 /// Where beacons go, unless a game chooses another port.
 pub const BEACON_PORT: u16 = 8014;
 /// The port of a game whose beacon names none, unless the finder is given another.
-pub const DEFAULT_GAME_PORT: u16 = 7100;
+pub const DEFAULT_GAME_PORT: u16 = crate::base::limits::DEFAULT_PORT;
 
 /// The largest beacon or answer, and the size of a question.
 pub(crate) const MAX_DATAGRAM: usize = 1200;

@@ -67,6 +67,10 @@ impl Address {
         Ok(address)
     }
 
+    pub fn has_wildcard(&self) -> bool {
+        self.ways.iter().any(|(_, host)| matches!(host, Host::Known(known) if known[0].ip().is_unspecified()))
+    }
+
     /// Whether it is on this machine or its private network, where a client may join without a key.
     pub fn is_local(&self) -> bool {
         self.ways.iter().all(|(_, host)| matches!(host, Host::Known(known) if known.iter().all(|address| is_private(address.ip()))))

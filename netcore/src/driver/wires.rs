@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind};
 
 use super::Machine;
 use crate::Time;
+use crate::base::limits::MIN_FRAME;
 use crate::link::{Arrival, Carrier, Route};
 use crate::transport::{Frames, Registry, Transport, Waker};
 
@@ -13,7 +14,6 @@ const RECEIVE_BATCHES: usize = 256;
 const SEND_BATCHES: usize = 4096;
 /// How soon a transport that would block is tried again, in microseconds.
 const RETRY: u64 = 1000;
-const MIN_FRAME: usize = 640;
 
 pub(super) struct Wires {
     transports: Vec<(Carrier, Box<dyn Transport>)>,

@@ -19,7 +19,7 @@ const SHUTDOWN_TRIES: usize = 3;
 
 impl ServerConfig {
     /// Has [`Self::run`] report to Agones, and drain on SIGTERM. Without `AGONES_SDK_HTTP_PORT` in
-    /// the environment it changes nothing, so one build runs anywhere.
+    /// the environment it changes nothing, so one build runs anywhere. It needs the feature `agones`.
     pub fn agones(mut self) -> Self {
         self.attendants.run_loop = Some(run_under_agones);
         self

@@ -12,7 +12,7 @@ const PERIOD: Duration = Duration::from_secs(1);
 
 impl ServerConfig {
     /// Reports the server's statistics to the `metrics` crate's global recorder once a second, with
-    /// the label `server` set to `name`.
+    /// the label `server` set to `name`. It needs the feature `metrics`.
     pub fn metrics(mut self, name: impl Into<String>) -> Self {
         let name = name.into();
         self.attendants.starts.push(Box::new(move |net, _| {

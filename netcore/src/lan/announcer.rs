@@ -20,6 +20,7 @@ const ANSWERS: u64 = 1000;
 
 impl ServerConfig {
     /// Announces the server as `name`, on each IPv4 interface that it listens on and no other.
+    /// It needs the feature `discovery`.
     pub fn announce(self, name: impl Into<String>) -> Self {
         self.announce_on(BEACON_PORT, name)
     }

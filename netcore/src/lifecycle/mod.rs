@@ -43,7 +43,7 @@ impl fmt::Display for PlayerId {
 pub enum Role {
     /// A server with no player of its own.
     Server,
-    /// A client of another process's server.
+    /// A client that is not a listen server's own player.
     Client,
     /// Either half of a listen server.
     Host,

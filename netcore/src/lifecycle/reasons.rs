@@ -38,8 +38,8 @@ pub enum ConnectFailure {
     /// The password is wrong or missing.
     #[error("wrong password")]
     WrongPassword,
-    /// This address has tried too many wrong passwords.
-    #[error("too many wrong passwords; try again in a minute")]
+    /// This address has tried too many wrong passwords, or a dialect's login too often.
+    #[error("too many attempts to log in; try again in a minute")]
     TooManyAttempts,
     /// This address is banned.
     #[error("banned from this server")]

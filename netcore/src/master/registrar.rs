@@ -92,7 +92,7 @@ fn socket_from(game: IpAddr, master: SocketAddr) -> io::Result<Udp> {
 impl ServerConfig {
     /// Lists the server as `name` with a master, for as long as it runs. Call it once for each master.
     ///
-    /// A master that is down, or refuses, is logged and tried again.
+    /// A master that is down, or refuses, is logged and tried again. It needs the feature `discovery`.
     pub fn register(mut self, name: impl Into<String>, master: impl Into<Registration>) -> Self {
         let registration = master.into();
         self.attendants.advert.name = name.into();

@@ -79,7 +79,7 @@ impl Master {
     }
 
     /// Shares the list with the other masters that use the Valkey or Redis at `url`, which is
-    /// `redis://[user:password@]host[:port][/database]`.
+    /// `redis://[user:password@]host[:port][/database]`. It needs the feature `redis`.
     ///
     /// A bad URL or password is an error. A store that is down is logged, and tried until it is back.
     #[cfg(feature = "redis")]

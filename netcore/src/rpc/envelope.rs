@@ -71,7 +71,7 @@ pub(super) enum Envelope {
     Relay,
     ReplayBegin(Option<GroupId>),
     ReplayEnd,
-    /// A fence follows. The next message on its lane starts a new level.
+    /// A fence follows. The next call on its lane starts a new level.
     Level,
     Objects(Topic),
     /// Never sent: what has happened to an object, on its way to a handler.

@@ -21,7 +21,7 @@ enum Step {
     Settled,
     /// The other lanes are read to the end of the old level.
     Finishing(Fence),
-    /// The call that starts the new one is read, and nothing else.
+    /// The default lane is read up to the call that starts the new one, and no other.
     Opening,
 }
 
@@ -56,7 +56,7 @@ impl Crossing {
         passes
     }
 
-    /// Told of each letter that is read. Returns whether it opens a level.
+    /// Told of each call on the default lane. Returns whether it opens a level.
     #[inline]
     pub fn opens(&mut self, link: &mut Connection) -> bool {
         let opens = matches!(self.step, Step::Opening);

@@ -68,6 +68,7 @@ impl Default for ServerConfig {
 impl ServerConfig {
     /// Adds an address to listen on: `127.0.0.1:7100` for this machine only, `[::]:7100` for every
     /// interface with IPv4 and IPv6, port 0 for any free port. It is UDP unless it starts with `tcp://`.
+    /// Several may stand between commas.
     pub fn listen(mut self, address: impl ToString) -> Self {
         self.listen.push(address.to_string());
         self

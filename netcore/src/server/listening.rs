@@ -5,12 +5,11 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use super::ServerConfig;
+use crate::base::limits::DEFAULT_PORT;
 use crate::driver::{Address, HostName, Medium, Runtime, Scheme};
 use crate::lifecycle::Customs;
 use crate::transport::Transport;
 use crate::{Error, Result};
-
-const DEFAULT_ADDRESS: &str = "127.0.0.1:7100";
 
 /// Where a server listens. It shows as the part of a join string before the key.
 #[derive(Default)]
@@ -57,7 +56,7 @@ impl Listening {
             ));
         }
         if config.listen.is_empty() && config.transports.is_empty() && config.dialects.is_empty() {
-            config.listen.push(DEFAULT_ADDRESS.into());
+            config.listen.push(format!("127.0.0.1:{DEFAULT_PORT}"));
         }
         let (mut listening, simulated) = (Self::default(), runtime.simulation.is_some());
         let bind = |address, medium| {

@@ -122,6 +122,11 @@ impl ServerNet {
         self.0.key
     }
 
+    /// The part of [`Self::join_string`] before the key.
+    pub fn join_address(&self) -> String {
+        self.0.addresses.to_string()
+    }
+
     /// The address and the key as `host:port#key`, or with TCP to fall back on as
     /// `host:port,tcp://host:port#key`. Behind a wildcard address or a NAT, put the host that players reach in its place.
     pub fn join_string(&self) -> String {

@@ -42,10 +42,11 @@ impl ServerNet {
     pub fn change_level(&self, call: &impl Rpc) -> Result<()> {
         self.endpoint().change(|authority, now| {
             let message = authority.write_level_call(now, call)?;
+            authority.end_level(now);
             if let Some(mut scene) = authority.scene_in_use(now) {
                 scene.destroy_level_objects();
             }
-            authority.change_level(now, message);
+            authority.start_level(now, message);
             Ok(())
         })
     }

@@ -37,6 +37,13 @@ impl ServerNet {
                 problem: "a redirect needs the server's key, as in host:port#key",
             });
         };
+        let is_here =
+            self.endpoint().read(|hub| hub.roster.address(player)).is_none_or(|at| at.ip().is_loopback());
+        if !is_here && Address::parse(&text)?.has_wildcard() {
+            let problem =
+                "a wildcard would send the player to its own machine; give the host that players reach";
+            return Err(Error::Address { text, problem });
+        }
         let seal = |data: Vec<u8>| {
             let problem = "data needs a redirect_secret on both servers' builders";
             let passes = self.passes().ok_or(Error::Redirect(problem))?;

@@ -2,6 +2,9 @@
 
 use std::ops::{Range, RangeInclusive};
 
+/// What a frame may add to its body.
+pub(super) const MAX_OVERHEAD: usize = 1024;
+
 /// Marks where each frame of a byte stream begins and ends. It keeps no state, as one value serves
 /// every stream of a [`Tcp`](super::Tcp).
 pub trait Framing: Send + Sync + 'static {
@@ -173,7 +176,7 @@ pub(crate) struct WholeFrames(pub std::sync::Arc<dyn Framing>);
 
 impl Framing for WholeFrames {
     fn max_body(&self) -> usize {
-        self.0.max_body().saturating_add(1024)
+        self.0.max_body().saturating_add(MAX_OVERHEAD)
     }
 
     fn write(&self, _: i32, frame: &[u8], out: &mut Vec<u8>) {

@@ -40,7 +40,7 @@ fn an_address_that_guesses_passwords_must_wait_while_others_join() {
     for _ in 0..30 {
         assert_eq!(guess(&mut rig, "wrong"), WRONG);
     }
-    assert_eq!(guess(&mut rig, "right"), "failed: too many wrong passwords; try again in a minute");
+    assert_eq!(guess(&mut rig, "right"), "failed: too many attempts to log in; try again in a minute");
     assert_eq!(rig.outcome(Client::builder().password("right"), &server), IN);
     rig.pass(secs(60));
     assert_eq!(guess(&mut rig, "right"), IN);

@@ -338,6 +338,7 @@ fn mistakes_are_errors_and_leave_the_player_where_it_is() {
     let (net, elsewhere) = (host.net(), host.net().join_string());
     for (result, advice) in [
         (net.redirect(player, "10.1.1.1:7100"), "needs the server's key"),
+        (net.redirect(player, format!("0.0.0.0:7100#{}", net.public_key())), "its own machine"),
         (net.redirect_with(player, &elsewhere, &1), "redirect_secret"),
         (net.redirect(own.net().player_id().unwrap(), &elsewhere), "own player"),
     ] {

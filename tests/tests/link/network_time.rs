@@ -105,6 +105,19 @@ fn the_clock_stays_smooth_through_a_stall_a_cut_and_a_slower_route() {
 }
 
 #[test]
+fn a_clock_that_is_read_without_pause_is_corrected_too() {
+    let mut pair = Pair::new(1, jittery(50), false);
+    let error = |pair: &Pair| millis(pair.client.net().time()) - millis(pair.server.net().time());
+    let (first, mut last) = (error(&pair), Time::ZERO);
+    for _ in 0..100_000 {
+        pair.sim.run_for(Duration::from_micros(15));
+        let now = pair.client.net().time();
+        assert!(std::mem::replace(&mut last, now) <= now);
+    }
+    assert!(error(&pair).abs() < first.abs() - 0.01, "from {first} to {}", error(&pair));
+}
+
+#[test]
 fn a_proxy_moves_evenly_under_jitter_and_loss() {
     let mut pair = Pair::new(2, jittery(100).loss(0.03), true);
     pair.watch(secs(2));

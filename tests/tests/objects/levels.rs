@@ -217,6 +217,17 @@ fn nothing_crosses_a_change_either_way_on_any_channel_and_nothing_reliable_to_a_
 }
 
 #[test]
+fn calls_on_an_object_come_before_the_change_destroys_it() {
+    let mut world = World::new(1);
+    let client = world.join(awful_network());
+    let prop = world.net.instantiate(&Prop { level: 0, tick: 0 }, Spawn::new()).unwrap();
+    (0..100).for_each(|_| world.net.rpc_on(prop, Target::All, &Aside(0, vec![0; 1000])).unwrap());
+    world.next_level();
+    let view = world.after(secs(20), &client);
+    assert_eq!((view.level, view.counts["Aside"]), (1, 100));
+}
+
+#[test]
 fn a_joiner_loads_the_level_first_and_gets_only_what_belongs_to_it() {
     let (mut world, room) = (World::new(1), GroupId(1));
     for level in 0..3 {

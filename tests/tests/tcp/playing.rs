@@ -48,6 +48,8 @@ fn a_socket_that_falls_silent_without_breaking_is_replaced() {
     let mut world = World::tcp();
     let relay = Relay::to(world.net.local_addr());
     let player = world.join_at(relay.address);
+    // The new path is slower than the client has learnt to expect.
+    relay.state().latency = netcore_tests::secs(2);
     relay.state().dead = 1;
     transfer(&mut world, &player, 100, &[1; 1000]);
     assert_eq!(world.net.players(), [player.id]);

@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
+use std::time::Duration;
 
 use crate::end::{ANY_PORT, connect_from};
 
@@ -20,6 +21,8 @@ pub struct State {
     pub dead: usize,
     /// Where the next streams reach the server from, if not from where the system likes.
     pub source: Option<SocketAddr>,
+    /// How long a new stream takes to carry anything.
+    pub latency: Duration,
     /// The server is not read.
     stalled: bool,
     stopped: bool,
@@ -64,6 +67,8 @@ impl Relay {
 fn carry(ends: &[TcpStream; 2], index: usize, way: usize, (state, changed): &(Mutex<State>, Condvar)) {
     let (mut from, mut to, mut buffer, mut carried) = (&ends[way], &ends[1 - way], [0; 16 << 10], 0);
     let _ = to.set_nodelay(true);
+    let latency = state.lock().unwrap().latency;
+    thread::sleep(latency);
     while let Ok(len @ 1..) = from.read(&mut buffer) {
         let mut state = changed.wait_while(state.lock().unwrap(), |state| way == 1 && state.stalled).unwrap();
         if index < state.dead {

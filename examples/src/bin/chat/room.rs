@@ -13,9 +13,8 @@ struct Name(String);
 #[netcore::rpcs]
 impl ServerCallbacks for Room {
     fn on_server_initialized(&mut self, net: &ServerNet) {
-        let join_string = net.join_string();
-        println!("listening on {}", join_string.split('#').next().unwrap_or_default());
-        eprintln!("join string: {join_string}");
+        println!("listening on {}", net.join_address());
+        eprintln!("join string: {}", net.join_string());
     }
 
     fn on_player_approval(&mut self, _: &ServerNet, approval: &mut Approval) -> Result<(), Denial> {

@@ -88,6 +88,15 @@ impl<P: Default + 'static> Roster<P> {
         self.links.get(*self.players.get(&player)?).map(|(link, _)| link)
     }
 
+    /// Where a player or an applicant is.
+    pub fn address(&self, player: PlayerId) -> Option<SocketAddr> {
+        Some(self.links.get(self.slot(player)?)?.0.route().path.remote)
+    }
+
+    fn slot(&self, player: PlayerId) -> Option<Slot> {
+        self.players.get(&player).or(self.pending.get(&player)).copied()
+    }
+
     /// A player's counters, or the server's own once it has gone.
     pub fn drops_of(&mut self, player: PlayerId) -> &mut Drops {
         self.links.drops_of(self.players.get(&player).copied())
@@ -233,8 +242,9 @@ impl<P: Default + 'static> Roster<P> {
         player: PlayerId,
         redirect: &Redirect,
     ) -> Result<(), &'static str> {
-        let slot = self.players.get(&player).or(self.pending.get(&player));
-        let Some((link, _)) = slot.and_then(|&slot| self.links.get_mut(slot)) else { return Ok(()) };
+        let Some((link, _)) = self.slot(player).and_then(|slot| self.links.get_mut(slot)) else {
+            return Ok(());
+        };
         if self.admission.is_local(link) {
             return Err("a host's own player cannot join another server");
         }

@@ -1,10 +1,10 @@
 use super::Connection;
+use crate::base::limits::MAX_DATAGRAM;
 
 /// How far ahead of the path unreliable messages may be queued, in microseconds.
 const AHEAD: u64 = 50_000;
 /// What a packet keeps for its header, its tag, a frame's header and the usual acknowledgement.
 const PACKET_ROOM: usize = 72;
-const LARGEST_PACKET: usize = 2048;
 
 /// What a sender of unreliable messages needs to know to keep within the path's means.
 #[derive(Clone, Copy)]
@@ -26,7 +26,7 @@ impl Connection {
         let soon = window * AHEAD / self.sent.rtt.smoothed.max(AHEAD);
         Gauge {
             room: (soon as usize).saturating_sub(self.outbound.unreliable.waiting()),
-            message: usize::from(self.route.carrier.max_frame).min(LARGEST_PACKET) - PACKET_ROOM,
+            message: usize::from(self.route.carrier.max_frame).min(MAX_DATAGRAM) - PACKET_ROOM,
             patience: self.sent.rtt.patience() + AHEAD,
             has_queued: self.outbound.can_send(),
         }

@@ -7,7 +7,7 @@ use crate::transport::StreamCommand;
 
 /// A stream gets at least this long to answer a ping, in microseconds.
 const MIN_PATIENCE: u64 = 500_000;
-/// A stream that is given up this soon after the last may only be slow, and the next gets longer.
+/// A stream that was given up may only have been slow, so for this long each next one gets twice the time.
 const CALM: u64 = 30_000_000;
 const MAX_DOUBLINGS: u8 = 3;
 
@@ -51,13 +51,8 @@ impl Connection {
         }
         let Silence { redialled_at, doublings, .. } = self.silence;
         let patience = self.settings.keep_alive + (2 * self.sent.rtt.patience()).max(MIN_PATIENCE);
-        match redialled_at > self.last_heard {
-            true => redialled_at.plus_micros(patience),
-            false if self.last_heard.micros_since(redialled_at) > CALM => {
-                self.last_heard.plus_micros(patience)
-            }
-            false => self.last_heard.plus_micros(patience << doublings),
-        }
+        let doublings = if self.last_heard.micros_since(redialled_at) > CALM { 0 } else { doublings };
+        redialled_at.max(self.last_heard).plus_micros(patience << doublings)
     }
 
     #[inline]
@@ -71,11 +66,8 @@ impl Connection {
             return;
         }
         let silence = &mut self.silence;
-        if silence.redialled_at <= self.last_heard {
-            let is_again =
-                silence.redialled_at > Time::ZERO && now.micros_since(silence.redialled_at) <= CALM;
-            silence.doublings = if is_again { MAX_DOUBLINGS.min(silence.doublings + 1) } else { 0 };
-        }
+        let earlier = if now.micros_since(silence.redialled_at) > CALM { 0 } else { silence.doublings };
+        silence.doublings = MAX_DOUBLINGS.min(earlier + 1);
         (silence.redialled_at, silence.redial_due) = (now, true);
     }
 

@@ -7,7 +7,7 @@ use crate::rpc::envelope::Envelope;
 use crate::{Result, Time};
 
 impl Hub {
-    /// The message for [`Self::change_level`]. This is all that can fail, so it comes first.
+    /// The message for [`Self::start_level`]. This is all that can fail, so it comes first.
     pub fn write_level_call(&mut self, now: Time, call: &dyn AnyRpc) -> Result<Vec<u8>> {
         call.info().check_bufferable()?;
         self.outbox.write_call(Envelope::Call(None), None, None, call)?;
@@ -15,7 +15,8 @@ impl Hub {
         Ok(self.outbox.message.clone())
     }
 
-    pub fn change_level(&mut self, now: Time, message: Vec<u8>) {
+    /// The level's objects are destroyed after this, so that the calls on them come first.
+    pub fn end_level(&mut self, now: Time) {
         self.spill(now);
         self.buffer.clear_level();
         for &slot in self.roster.players.values() {
@@ -24,6 +25,9 @@ impl Hub {
                 link.level = link.level.next();
             }
         }
+    }
+
+    pub fn start_level(&mut self, now: Time, message: Vec<u8>) {
         let everyone = Audience::Everyone { group: None, except: None };
         self.fanout.send(&mut self.roster, &self.groups, everyone, Lane::DEFAULT, now, &message);
         self.level_call = message;

@@ -3,11 +3,10 @@
 use std::io::{self, ErrorKind, Read};
 
 use crate::transport::Framing;
+use crate::transport::framing::MAX_OVERHEAD;
 
 /// The most that is read from a stream in one turn.
 const TURN: usize = 128 << 10;
-/// What a framing may add to a body.
-const MAX_OVERHEAD: usize = 1024;
 
 /// The framing and the one buffer that all streams are read into.
 pub struct Reader {

@@ -11,9 +11,8 @@ use socket2::Type;
 use super::socket::{self, grow_buffer, is_congestion, is_one_datagrams_error};
 use super::{Frames, Path, Registry, Transport};
 use crate::Time;
+use crate::base::limits::MAX_DATAGRAM;
 
-/// The largest datagram that is read whole.
-const MAX_DATAGRAM: usize = 2048;
 /// Datagrams read in one call of `receive`.
 const BATCH: usize = 32;
 /// Asked of the system for each direction, which may grant less.

@@ -28,10 +28,9 @@ pub struct Referee {
 #[netcore::rpcs]
 impl ServerCallbacks for Referee {
     fn on_server_initialized(&mut self, net: &ServerNet) {
-        let join_string = net.join_string();
-        println!("listening on {}", crate::without_key(&join_string));
+        println!("listening on {}", net.join_address());
         net.dialect_addrs().iter().for_each(|address| println!("listening on {address} (classic)"));
-        eprintln!("join string: {join_string}");
+        eprintln!("join string: {}", net.join_string());
     }
 
     fn on_player_approval(&mut self, _: &ServerNet, approval: &mut Approval) -> Result<(), Denial> {

@@ -113,11 +113,12 @@ async fn content(body: Incoming) -> Result<Body, Failure> {
 
 impl Failure {
     fn into_response(self) -> Response<String> {
-        let mut headers = vec![(header::CONTENT_TYPE, "text/plain; charset=utf-8")];
+        // The body may be unread, and only the back end may keep a connection.
+        let mut headers =
+            vec![(header::CONTENT_TYPE, "text/plain; charset=utf-8"), (header::CONNECTION, "close")];
         let status = match self {
             Self::Unauthorized => {
-                // Only the back end may keep a connection.
-                headers.extend([(header::WWW_AUTHENTICATE, "Bearer"), (header::CONNECTION, "close")]);
+                headers.push((header::WWW_AUTHENTICATE, "Bearer"));
                 StatusCode::UNAUTHORIZED
             }
             Self::WrongMethod(allowed) => {

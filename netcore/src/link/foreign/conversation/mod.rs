@@ -46,6 +46,8 @@ pub(crate) struct Conversation {
     /// A simulated stream begins and ends with an empty frame. This says that its first is due.
     owes_opening: bool,
     last_heard: Time,
+    /// A client that has only stopped sending may be waiting for an answer from another thread.
+    listens_until: Option<Time>,
     stats: Stats,
     /// When its owner wants to look at it again.
     pub remind_at: Time,
@@ -82,6 +84,7 @@ impl Conversation {
             paused: false,
             stalled: false,
             last_heard: now,
+            listens_until: None,
             stats: Stats::default(),
             remind_at: Time::NEVER,
             unreachable: None,
@@ -100,7 +103,9 @@ impl Conversation {
     /// What arrived before the end is read first, and a login is answered if the peer can still hear.
     pub fn ending(&self) -> Option<&Ending> {
         let awaits_answer = |ending: &Ending| self.is_deciding() && *ending != Ending::Lost;
-        self.ending.as_ref().filter(|ending| self.inbox.is_empty() && !awaits_answer(ending))
+        self.ending
+            .as_ref()
+            .filter(|ending| self.inbox.is_empty() && !awaits_answer(ending) && self.listens_until.is_none())
     }
 
     pub fn is_readable(&self) -> bool {
@@ -171,14 +176,19 @@ impl Conversation {
         let ending = match event {
             StreamEvent::Opened | StreamEvent::Drained => return self.stalled = false,
             StreamEvent::Full => return self.stalled = true,
-            StreamEvent::Ended(None) => Ending::Closed(Box::default()),
+            StreamEvent::Ended(None) => {
+                let has_asked = self.settings.is_server && self.stats.packets_received > 0;
+                self.listens_until =
+                    has_asked.then_some(self.last_heard.plus_micros(self.settings.linger / 2));
+                Ending::Closed(Box::default())
+            }
             StreamEvent::Ended(Some(ErrorKind::InvalidData | ErrorKind::UnexpectedEof)) => {
                 self.drops.count(DropReason::Malformed);
                 Ending::Violation
             }
             StreamEvent::Ended(Some(_)) => Ending::Lost,
             StreamEvent::Closed => {
-                (self.closing, self.command) = (Some(Closing::Finished), None);
+                (self.closing, self.command, self.listens_until) = (Some(Closing::Finished), None, None);
                 Ending::Lost
             }
         };
@@ -246,16 +256,18 @@ impl Conversation {
     }
 
     pub fn next_timer(&self) -> Time {
+        let for_owner = self.listens_until.unwrap_or(Time::NEVER).min(self.remind_at);
         match self.closing {
             Some(Closing::Flushing(deadline) | Closing::Told(deadline)) => deadline,
             Some(Closing::Finished) => Time::NEVER,
-            None if self.ending == Some(Ending::Lost) => self.remind_at,
-            None => self.repeat_at().min(self.ring_at()).min(self.idle_at()).min(self.remind_at),
+            None if self.ending == Some(Ending::Lost) => for_owner,
+            None => self.repeat_at().min(self.ring_at()).min(self.idle_at()).min(for_owner),
         }
     }
 
     pub fn handle_time(&mut self, now: Time) {
         let is_due = self.next_timer() <= now;
+        self.listens_until.take_if(|until| *until <= now);
         if self.remind_at <= now {
             self.remind_at = Time::NEVER;
         }
