@@ -72,7 +72,7 @@ pub struct Limits {
     pub redirect_lifetime: Duration,
     /// How long a request waits for its reply.
     pub request_timeout: Duration,
-    /// The longest that a connection stays silent; at most a third of `interruption` and a quarter of
+    /// How often a silent client pings; a server waits half as long again. At most a third of `interruption` and a quarter of
     /// `idle_timeout`.
     pub keep_alive: Duration,
     /// How long a peer is silent before the game is told of an interruption.
