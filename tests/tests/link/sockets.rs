@@ -109,13 +109,17 @@ fn receive(transport: &mut Udp, count: usize) -> Vec<(netcore::transport::Path, 
 #[cfg(target_os = "linux")]
 #[test]
 fn a_wildcard_socket_answers_from_the_address_that_was_written_to() {
-    for wildcard in ["0.0.0.0:0"].into_iter().chain(has_ipv6().then_some("[::]:0")) {
-        let mut server = Udp::bind(wildcard.parse().unwrap()).unwrap();
+    let wildcards = ["0.0.0.0:0"].into_iter().chain(has_ipv6().then_some("[::]:0"));
+    for (wildcard, tuned) in wildcards.flat_map(|wildcard| [(wildcard, true), (wildcard, false)]) {
+        let mut server = udp(Udp::bind(wildcard.parse().unwrap()).unwrap(), tuned);
+        assert!(server.receive(Time::ZERO, &mut |_, _| {}).is_err(), "nothing has been sent");
         let address = SocketAddr::from(([127, 0, 0, 2], server.local_addr().port()));
         let (mut client, mut frames) = (Udp::towards(address).unwrap(), Frames::default());
-        frames.push(address.into(), b"hello");
+        (0..3).for_each(|_| frames.push(address.into(), b"hello"));
         client.send(Time::ZERO, &mut frames).unwrap();
-        let path = receive(&mut server, 1)[0].0;
+        let hellos = receive(&mut server, 3);
+        assert!(hellos.iter().all(|(_, frame)| frame == b"hello"));
+        let path = hellos[0].0;
         (0..3).for_each(|_| frames.push(path, b"one batch"));
         server.send(Time::ZERO, &mut frames).unwrap();
         assert!(

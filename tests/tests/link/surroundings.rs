@@ -49,9 +49,10 @@ fn a_wildcard_server_is_heard_by_a_client_that_takes_only_the_address_that_it_wr
             let server = Server::builder().listen(format!("{scheme}://{wildcard}:0"));
             Pair::join(server, Client::builder(), &format!("{scheme}://127.0.0.2")).transfer(100_000);
         }
-        // The portable path cannot choose its source, so it has to listen on the address itself.
-        let server = Server::builder().transport(Wire::PortableUdp.listen("127.0.0.2:0"));
-        Pair::join(server, Client::builder(), "127.0.0.2").transfer(100_000);
+        for wildcard in ["0.0.0.0:0", "[::]:0"] {
+            let server = Server::builder().transport(Wire::PortableUdp.listen(wildcard));
+            Pair::join(server, Client::builder(), "127.0.0.2").transfer(100_000);
+        }
     });
 }
 

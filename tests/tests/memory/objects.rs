@@ -28,6 +28,7 @@ fn a_client_that_never_acknowledges_state_costs_bounded_memory() {
             world.sim.run_for(ms(200));
             raw.send(&mut world, &[PING]);
             raw.unreliable.clear();
+            raw.lanes[17].clear();
         }
         meter.live()
     };

@@ -1,6 +1,7 @@
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 mod linux;
+mod portable;
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -8,7 +9,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use mio::net::UdpSocket;
 use socket2::Type;
 
-use super::socket::{self, grow_buffer, is_congestion, is_one_datagrams_error};
+use super::socket::{self, grow_buffer};
 use super::{Frames, Path, Registry, Transport};
 use crate::Time;
 use crate::base::limits::MAX_DATAGRAM;
@@ -25,8 +26,7 @@ const SOCKET_BUFFER: usize = 4 << 20;
 pub struct Udp {
     socket: UdpSocket,
     address: SocketAddr,
-    /// What the portable path reads into, once it is used.
-    buffer: Vec<u8>,
+    singles: portable::Singles,
     #[cfg(target_os = "linux")]
     batches: Option<linux::Batches>,
 }
@@ -34,6 +34,12 @@ pub struct Udp {
 impl Udp {
     /// Listens on `address`. `[::]` serves IPv4 as well.
     pub fn bind(address: SocketAddr) -> io::Result<Self> {
+        let mut udp = Self::open(address)?;
+        udp.singles.must_choose_source = address.ip().is_unspecified();
+        Ok(udp)
+    }
+
+    fn open(address: SocketAddr) -> io::Result<Self> {
         let socket = socket::bind(address, Type::DGRAM, |socket| {
             grow_buffer(SOCKET_BUFFER, |bytes| socket.set_recv_buffer_size(bytes));
             grow_buffer(SOCKET_BUFFER, |bytes| socket.set_send_buffer_size(bytes));
@@ -42,7 +48,7 @@ impl Udp {
         let address = socket.local_addr()?;
         Ok(Self {
             address,
-            buffer: Vec::new(),
+            singles: portable::Singles::default(),
             #[cfg(target_os = "linux")]
             batches: Some(linux::Batches::new(&socket, address)?),
             socket,
@@ -57,7 +63,7 @@ impl Udp {
             (false, true) => Ipv6Addr::LOCALHOST.into(),
             (false, false) => Ipv6Addr::UNSPECIFIED.into(),
         };
-        Self::bind((local, 0).into())
+        Self::open((local, 0).into())
     }
 
     /// Takes the portable path on every system.
@@ -71,9 +77,9 @@ impl Udp {
 
     /// Reads datagrams whole however large they are, as a foreign peer may send such.
     pub(crate) fn of_any_size(mut self) -> Self {
-        self.buffer = vec![0; u16::MAX.into()];
+        self.singles.set_max_datagram(u16::MAX.into());
         #[cfg(target_os = "linux")]
-        self.batches.iter_mut().for_each(|batches| batches.set_max_datagram(self.buffer.len()));
+        self.batches.iter_mut().for_each(|batches| batches.set_max_datagram(u16::MAX.into()));
         self
     }
 }
@@ -105,15 +111,7 @@ impl Transport for Udp {
         if let Some(batches) = &mut self.batches {
             return batches.receive(&self.socket, deliver);
         }
-        self.buffer.resize(self.buffer.len().max(MAX_DATAGRAM), 0);
-        for _ in 0..BATCH {
-            match self.socket.recv_from(&mut self.buffer) {
-                Ok((len, peer)) => deliver(from_socket(peer).into(), &mut self.buffer[..len]),
-                Err(error) if is_one_datagrams_error(&error) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(true)
+        self.singles.receive(&self.socket, deliver)
     }
 
     fn send(&mut self, _: Time, frames: &mut Frames) -> io::Result<()> {
@@ -121,12 +119,6 @@ impl Transport for Udp {
         if let Some(batches) = &mut self.batches {
             return batches.send(&self.socket, self.address, frames);
         }
-        while let Some((path, frame)) = frames.front() {
-            match self.socket.send_to(frame, for_socket(self.address, path.remote)) {
-                Err(error) if !is_congestion(&error) => return Err(error),
-                _ => frames.pop_front(),
-            }
-        }
-        Ok(())
+        self.singles.send(&self.socket, self.address, frames)
     }
 }
