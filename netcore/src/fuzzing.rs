@@ -7,6 +7,8 @@ use crate::driver::{Address, HostName};
 use crate::master::protocol::{Page, Query};
 use crate::master::record;
 use crate::master::table::Table;
+use crate::transport::Framing;
+use crate::transport::tcp::reader::Reader;
 use crate::{PublicKey, Result, ServerKey, Time};
 
 /// An address to connect to: its text without the key, its literal addresses, and its key.
@@ -38,4 +40,13 @@ pub fn page_from_store(records: &[(&str, &[u8])], store_time: u64, now: Time, qu
     }
     table.expire(now);
     table.page(query, Ipv4Addr::LOCALHOST.into())
+}
+
+/// The bodies that a TCP stream gives when it arrives in these pieces, and whether it may go on.
+pub fn stream(framing: impl Framing, pieces: &[Vec<u8>]) -> (Vec<Vec<u8>>, bool) {
+    let (mut reader, mut partial, mut bodies) = (Reader::new(Box::new(framing)), Vec::new(), Vec::new());
+    let is_sound = pieces
+        .iter()
+        .all(|piece| reader.read(&piece[..], &mut partial, &mut |body| bodies.push(body.to_vec())).is_ok());
+    (bodies, is_sound)
 }

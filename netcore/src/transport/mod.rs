@@ -11,7 +11,7 @@ mod framing;
 mod memory;
 pub(crate) mod socket;
 mod stream;
-mod tcp;
+pub(crate) mod tcp;
 mod udp;
 mod wake;
 

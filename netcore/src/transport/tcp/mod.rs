@@ -1,5 +1,5 @@
 mod door;
-mod reader;
+pub(crate) mod reader;
 mod socket;
 mod stream;
 mod streams;

@@ -1,9 +1,5 @@
 //! The four framings, and the reader that feeds them a stream in pieces.
 
-#[allow(dead_code)]
-#[path = "../../../../../netcore/src/transport/tcp/reader.rs"]
-mod reader;
-
 use netcore::transport::{CommandFrames, FixedPacks, Framing, LengthPrefix, TypeByte};
 use netcore_fuzz::Script;
 
@@ -21,12 +17,7 @@ fn stream(framing: impl Framing, mut script: Script<'_>) {
     let pieces: Vec<_> =
         std::iter::from_fn(|| (!script.is_over()).then(|| script.long_bytes(3000))).take(32).collect();
     let expected = cut_all(&framing, &pieces.concat());
-    let (mut reader, mut partial, mut bodies) =
-        (reader::Reader::new(Box::new(framing)), Vec::new(), Vec::new());
-    let is_sound = pieces
-        .iter()
-        .all(|piece| reader.read(&piece[..], &mut partial, &mut |body| bodies.push(body.to_vec())).is_ok());
-    assert_eq!((bodies, is_sound), expected);
+    assert_eq!(netcore::fuzzing::stream(framing, &pieces), expected);
 }
 
 /// The bodies of the whole frames, and whether the rest may yet become one.

@@ -7,8 +7,6 @@ mod discovery;
 mod framings;
 mod text;
 
-/// What the TCP reader, which `framings` takes from netcore's source, looks for.
-use netcore::transport;
 use netcore_fuzz::Script;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
