@@ -1,6 +1,11 @@
 //! What the test suites share.
 
 mod child;
+mod clock;
+#[cfg(target_os = "linux")]
+mod namespaces;
+mod process;
+mod sidecar;
 mod wire;
 
 use std::time::{Duration, Instant};
@@ -10,6 +15,11 @@ use netcore::sim::{Node, Simulator};
 use netcore::{Conditions, Limits, Rate};
 
 pub use self::child::in_child;
+pub use self::clock::StoppedClock;
+#[cfg(target_os = "linux")]
+pub use self::namespaces::{Machine, Switch};
+pub use self::process::{Process, keep_looking, outcome};
+pub use self::sidecar::Sidecar;
 pub use self::wire::{Wire, side_by_side};
 
 /// So many milliseconds.

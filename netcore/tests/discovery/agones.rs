@@ -1,62 +1,16 @@
 //! A server under `run`, in a process of its own, beside a stand-in for the Agones sidecar.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::mpsc::Receiver;
 use std::thread;
 use std::time::Duration;
 
 use netcore::master::Master;
 use netcore::prelude::*;
-use netcore_tests::{ms, poll_until, secs};
+use netcore_tests::{Sidecar, ms, poll_until};
 
 use crate::rig::*;
 
 const PORT: &str = "AGONES_SDK_HTTP_PORT";
-
-/// Takes the calls that Agones documents: a POST of `{}` as JSON.
-struct Sidecar {
-    port: String,
-    calls: Receiver<String>,
-}
-
-impl Sidecar {
-    /// It fails the first `failures` calls, as one that is still starting.
-    fn start(mut failures: usize) -> Self {
-        let (listener, (sender, calls)) = (TcpListener::bind("127.0.0.1:0").unwrap(), channel());
-        let port = listener.local_addr().unwrap().port().to_string();
-        thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                serve(stream, if failures > 0 { "503 Service Unavailable" } else { "200 OK" }, &sender);
-                failures = failures.saturating_sub(1);
-            }
-        });
-        Self { port, calls }
-    }
-
-    fn next(&self) -> String {
-        self.calls.recv_timeout(secs(60)).unwrap()
-    }
-
-    /// What it has been told since it was last asked, without repeats.
-    fn news(&self) -> Vec<String> {
-        let mut calls: Vec<_> = self.calls.try_iter().collect();
-        calls.dedup();
-        calls
-    }
-}
-
-fn serve(mut stream: TcpStream, status: &str, calls: &Sender<String>) {
-    let mut reader = BufReader::new(&stream);
-    let head: Vec<_> =
-        (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let (has, mut body) = (|header: &str| head.iter().any(|line| line.eq_ignore_ascii_case(header)), [0; 2]);
-    let is_sound = has("content-type: application/json") && has("content-length: 2");
-    let is_sound = is_sound && reader.read_exact(&mut body).is_ok() && body == *b"{}";
-    let path = head.first().and_then(|line| line.strip_prefix("POST /")?.strip_suffix(" HTTP/1.1"));
-    _ = calls.send(path.filter(|_| is_sound).map_or_else(|| format!("{head:?}"), String::from));
-    _ = write!(stream, "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: 2\r\n\r\n{{}}");
-}
 
 /// Does as its input says: `hang` until the next line, or `stop`.
 struct Game(Receiver<String>);

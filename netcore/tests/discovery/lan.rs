@@ -7,10 +7,9 @@ use netcore::discovery::{Filter, GameEntry, GameList};
 use netcore::lan::{Finder, FinderCallbacks};
 use netcore::prelude::*;
 use netcore::{Error, ServerKey};
-use netcore_tests::{ms, poll_until, secs};
+use netcore_tests::{Machine, Switch, ms, poll_until, secs};
 use serde_json::{Value, json};
 
-use crate::namespaces::{Machine, Switch};
 use crate::rig::*;
 
 /// A finder, and what its callbacks were told.

@@ -7,8 +7,6 @@ mod list;
 
 #[cfg(target_os = "linux")]
 mod lan;
-#[cfg(target_os = "linux")]
-mod namespaces;
 
 mod master;
 mod registration;

@@ -1,14 +1,14 @@
 //! Servers on threads, and programs in processes.
 
-use std::io::{BufRead, BufReader, Lines, Write};
 use std::net::SocketAddr;
-use std::process::{self, ChildStdout, Command, Stdio};
+use std::process::{self, Command};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use netcore::discovery::{Filter, GameEntry};
-use netcore::master::protocol::{Refusal, Register};
+use netcore::master::protocol::{Page, Query, Refusal, Register};
 use netcore::prelude::*;
+pub use netcore_tests::{Process, keep_looking, outcome};
 use netcore_tests::{ms, poll_until};
 
 const PART: &str = "NETCORE_TEST_PART";
@@ -51,6 +51,7 @@ pub struct Witness {
     pub ending: Option<DisconnectReason>,
     pub security: Option<Security>,
     pub verdicts: Vec<Result<(), Refusal>>,
+    pub pages: Vec<Result<Page, Refusal>>,
 }
 
 #[netcore::rpcs]
@@ -70,6 +71,11 @@ impl ClientCallbacks for Witness {
     #[reply]
     fn registered(&mut self, _: &ClientNet, reply: Reply<Register>) {
         self.verdicts.push(reply.result.unwrap());
+    }
+
+    #[reply]
+    fn page(&mut self, _: &ClientNet, reply: Reply<Query>) {
+        self.pages.push(reply.result.unwrap());
     }
 }
 
@@ -105,12 +111,6 @@ pub fn listed(master: &str, wanted: impl Fn(&[GameEntry]) -> bool) -> Vec<GameEn
     games
 }
 
-/// As `poll_until`, for a step that has nothing to wait on.
-#[track_caller]
-pub fn keep_looking(mut step: impl FnMut() -> bool) {
-    poll_until(|| step() || (thread::sleep(ms(25)), false).1);
-}
-
 /// The listing numbered `n`, whose owner knows only this secret.
 pub fn listing(n: u32, address: &str) -> Register {
     let mut secret = [0; 32];
@@ -127,61 +127,6 @@ pub fn netcore(arguments: &[&str]) -> Command {
         .env_remove("NETCORE_MASTER_TOKEN")
         .env_remove("RUST_LOG");
     command
-}
-
-/// Runs a command to its end, and returns its output or, if it fails, its complaint.
-pub fn outcome(command: &mut Command) -> Result<String, String> {
-    let output = command.output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
-}
-
-/// A child process, which is killed when this is dropped.
-pub struct Process(pub process::Child, Lines<BufReader<ChildStdout>>);
-
-impl Process {
-    pub fn spawn(command: &mut Command) -> Self {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        Self(child, lines)
-    }
-
-    /// Starts a program that says where it listens, and returns that too.
-    pub fn listening(command: &mut Command) -> (Self, String) {
-        let mut process = Self::spawn(command);
-        let address = process.hear("listening on ");
-        (process, address)
-    }
-
-    /// What follows `mark` in the next line that has it.
-    pub fn hear(&mut self, mark: &str) -> String {
-        self.try_to_hear(mark).expect("the process ended")
-    }
-
-    pub fn try_to_hear(&mut self, mark: &str) -> Option<String> {
-        self.1.find_map(|line| Some(line.unwrap().split_once(mark)?.1.to_owned()))
-    }
-
-    pub fn tell(&mut self, line: &str) {
-        writeln!(self.0.stdin.as_mut().unwrap(), "{line}").unwrap();
-    }
-
-    #[cfg(unix)]
-    pub fn signal(&self, name: &str) {
-        outcome(Command::new("sh").args(["-c", &format!("kill -{name} {}", self.0.id())])).unwrap();
-    }
-
-    /// Waits for its end, and returns whether that was a good one.
-    pub fn succeeds(&mut self) -> bool {
-        keep_looking(|| self.0.try_wait().unwrap().is_some());
-        self.0.wait().unwrap().success()
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        let _ = (self.0.kill(), self.0.wait());
-    }
 }
 
 /// This test again, in a process where [`as_child`] gets `argument`.

@@ -1,5 +1,7 @@
 //! Machines and switches, each a network namespace of its own, so that no broadcast can get out.
 
+#![allow(clippy::new_without_default)]
+
 use std::cell::Cell;
 use std::fs::{File, read_link};
 use std::os::fd::AsFd;
@@ -7,7 +9,7 @@ use std::process::Command;
 
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
-use crate::rig::{Process, keep_looking, outcome};
+use crate::{Process, keep_looking, outcome};
 
 /// A machine that has only loopback until it is plugged in.
 pub struct Machine {
@@ -16,6 +18,7 @@ pub struct Machine {
 }
 
 impl Machine {
+    /// Needs `unshare` and `ip`, and the right to use them.
     pub fn new() -> Self {
         let mut holder =
             Process::spawn(Command::new("unshare").args(["-n", "sh", "-c", "echo ready; read _"]));
@@ -37,6 +40,7 @@ impl Machine {
         std::thread::scope(|scope| scope.spawn(inside).join().unwrap())
     }
 
+    /// Runs `ip` on this machine, and returns its output.
     pub fn ip(&self, arguments: &str) -> String {
         self.run(|| outcome(Command::new("ip").args(arguments.split(' '))).unwrap())
     }
@@ -49,6 +53,7 @@ pub struct Switch {
 }
 
 impl Switch {
+    /// One with nothing plugged in.
     pub fn new() -> Self {
         let inside = Machine::new();
         inside.ip("link add bridge up type bridge");
