@@ -6,6 +6,8 @@ mod beacon;
 mod list;
 
 #[cfg(target_os = "linux")]
+mod answers;
+#[cfg(target_os = "linux")]
 mod lan;
 
 mod master;

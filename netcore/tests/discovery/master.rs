@@ -1,11 +1,11 @@
 //! A master's rules, on a virtual clock and with public addresses.
 
 use netcore::discovery::{Filter, GameEntry};
-use netcore::master::protocol::{LEASE, Page, Query, Refusal, Register, Withdraw};
+use netcore::master::protocol::{LEASE, ListingId, Page, Query, Refusal, Register, Withdraw};
 use netcore::master::{Browser, ListError, Master};
 use netcore::prelude::*;
 use netcore::sim::{Node, Simulator};
-use netcore_tests::{awful_network, secs};
+use netcore_tests::{awful_network, ms, secs};
 
 use crate::rig::{Witness, listing, names};
 
@@ -50,6 +50,12 @@ impl World {
 
     fn register(&mut self, from: &Visitor, call: Register) -> Result<(), Refusal> {
         self.register_all(from, vec![call]).remove(0)
+    }
+
+    fn page(&mut self, from: &Visitor, filter: Filter, after: Option<ListingId>) -> Result<Page, Refusal> {
+        from.net().request(&Query { filter, after }).unwrap();
+        assert!(self.sim.run_until(secs(30), |sim| !sim[from].pages.is_empty()));
+        self.sim[from].pages.remove(0)
     }
 
     fn list_from(&mut self, ip: &str, filter: Filter) -> Result<Vec<GameEntry>, ListError> {
@@ -236,14 +242,16 @@ fn a_list_crosses_a_bad_network_with_names_that_are_safe_to_print() {
     assert_eq!(names(&world.sim[&browser].take_outcome().unwrap().unwrap()), [r"den\n\u{1b}[2J"]);
 }
 
-/// A master whose every page is followed by another.
-struct Endless;
+/// A master with so many pages left, all empty.
+struct Pages(usize);
 
 #[netcore::rpcs]
-impl ServerCallbacks for Endless {
+impl ServerCallbacks for Pages {
     #[rpc]
     fn query(&mut self, _: &ServerNet, _: Query) -> Result<Page, Refusal> {
-        Ok(Page { games: Vec::new(), next: serde_json::from_value(vec![0; 16].into()).unwrap() })
+        self.0 -= 1;
+        let next = (self.0 > 0).then(|| serde_json::from_value(vec![0; 16].into()).unwrap());
+        Ok(Page { games: Vec::new(), next })
     }
 }
 
@@ -251,7 +259,10 @@ impl ServerCallbacks for Endless {
 fn a_server_that_is_no_master_or_never_ends_is_an_error() {
     let error = World::new(()).list_from("192.0.2.1", Filter::new()).unwrap_err();
     assert!(error.to_string().contains("may not be a master"), "{error}");
-    assert!(matches!(World::new(Endless).list_from("192.0.2.1", Filter::new()), Err(ListError::TooLong)));
+    assert!(matches!(
+        World::new(Pages(usize::MAX)).list_from("192.0.2.1", Filter::new()),
+        Err(ListError::TooLong)
+    ));
 }
 
 #[test]
@@ -281,7 +292,76 @@ fn by_default_an_address_has_256_listings_and_250_pages_at_once() {
         (0..earlier).for_each(|_| {
             asker.net().rpc(&Query { filter: Filter::new().game_type("none"), after: None }).unwrap()
         });
-        world.sim.run_for(netcore_tests::ms(1));
+        world.sim.run_for(ms(1));
         assert_eq!(world.list_from(ip, Filter::new()).is_ok(), served);
     }
+}
+
+#[test]
+fn an_entry_has_800_bytes_of_json() {
+    let mut world = World::new(Master::new());
+    let server = world.visit("192.0.2.1", "");
+    let game = world.sim.add_server(Server::builder().game_type("t"), ()).unwrap();
+    game.net().set_listed_name("n").unwrap();
+    for (size, fits) in [(800, true), (801, false)] {
+        let value = "v".repeat(size - r#"["n","t",{"k":""}]"#.len());
+        assert_eq!(game.net().set_listed_data("k", &value).is_ok(), fits);
+
+        let mut call = listing(1, "0.0.0.0:7100");
+        (call.entry.name, call.entry.game_type) = ("n".into(), "t".into());
+        call.entry.data.insert("k".into(), value);
+        assert_eq!(world.register(&server, call), if fits { Ok(()) } else { Err(Refusal::BadEntry) });
+    }
+}
+
+#[test]
+fn a_page_has_1000_games_out_of_16_384() {
+    let mut world = World::new(Master::new().token("sesame"));
+    let operator = world.visit("192.0.2.1", "sesame");
+    // Names of one length, so that none contains another.
+    world.register_all(&operator, (10_000..).take(16_385).map(|n| listing(n, "0.0.0.0:7100")).collect());
+    let mut pages = vec![world.page(&operator, Filter::new(), None).unwrap()];
+    while let after @ Some(_) = pages.last().unwrap().next {
+        pages.push(world.page(&operator, Filter::new(), after).unwrap());
+    }
+    assert!(pages.iter().map(|page| page.games.len()).eq([1000; 16].into_iter().chain([385])));
+
+    let games: Vec<_> = pages.into_iter().flat_map(|page| page.games).collect();
+    for (place, expected) in [(16_384, [1, 0]), (16_385, [0, 1])] {
+        let filter = Filter::new().name_contains(&games[place - 1].name);
+        let first = world.page(&operator, filter.clone(), None).unwrap();
+        let second = world.page(&operator, filter, first.next).unwrap();
+        assert_eq!([first.games.len(), second.games.len()], expected);
+    }
+}
+
+#[test]
+fn a_list_has_250_pages() {
+    let list = |pages| World::new(Pages(pages)).list_from("192.0.2.1", Filter::new());
+    assert!(matches!([250, 251].map(list), [Ok(_), Err(ListError::TooLong)]));
+}
+
+#[test]
+fn an_address_has_10_pages_a_second() {
+    let mut world = World::new(Master::new());
+    let asker = world.visit("192.0.2.1", "");
+    let query = Query { filter: Filter::new(), after: None };
+    for (questions, served) in [(251, 250), (11, 10)] {
+        (0..questions).for_each(|_| _ = asker.net().request(&query).unwrap());
+        world.sim.run_for(ms(1010));
+        assert_eq!(world.sim[&asker].pages.drain(..).flatten().count(), served);
+    }
+}
+
+#[test]
+fn by_default_a_master_has_100_000_listings() {
+    let mut world = World::new(Master::new().max_per_address(10_000));
+    // No client reaches its limit on calls, so all are listed within one lease.
+    for host in 1..=10 {
+        let server = world.visit(&format!("192.0.2.{host}"), "");
+        let calls = (0..10_000).map(|n| listing(n, "0.0.0.0:7100")).collect();
+        assert!(world.register_all(&server, calls).iter().all(Result::is_ok));
+    }
+    let last = world.visit("192.0.2.11", "");
+    assert_eq!(world.register(&last, listing(1, "0.0.0.0:7100")), Err(Refusal::ListFull));
 }
