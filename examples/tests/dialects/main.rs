@@ -5,6 +5,7 @@ mod bad_input;
 mod calls;
 mod clients;
 mod datagrams;
+mod edges;
 mod flow;
 mod game;
 mod guests;
