@@ -4,6 +4,7 @@ mod accounts;
 mod back_end;
 mod bad_input;
 mod delivery;
+mod limits;
 mod native;
 mod peer;
 mod process;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
+use netcore_tests::StoppedClock;
 use tempfile::TempDir;
 
 use crate::peer::{Kind, Peer, SINK};
@@ -28,8 +29,9 @@ pub fn command(db: &Path, flags: &[&str]) -> Command {
     command
 }
 
-fn launch(db: &Path) -> (Child, HashMap<String, String>) {
+fn launch(db: &Path, prepare: impl FnOnce(&mut Command)) -> (Child, HashMap<String, String>) {
     let mut command = command(db, &["--listen", "--packs", "--commands", "--http"]);
+    prepare(&mut command);
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let lines = BufReader::new(child.stdout.as_mut().unwrap()).lines().take(4).map(|line| {
         let line = line.unwrap();
@@ -51,10 +53,23 @@ impl Server {
 
     /// A server whose database starts as these bytes.
     pub fn on(contents: Option<&[u8]>) -> Self {
+        Self::start(contents, |_| ())
+    }
+
+    /// A new server with only the sink's account, whose time passes only as the test says.
+    pub fn with_stopped_clock() -> (StoppedClock, Self) {
+        let mut clock = None;
+        let server = Self::start(None, |command| clock = Some(StoppedClock::of(command)));
+        assert!(server.connect(Kind::Packs).register(SINK, "pw"));
+        (clock.unwrap(), server)
+    }
+
+    /// As [`Self::on`], after `prepare` has changed its command.
+    pub fn start(contents: Option<&[u8]>, prepare: impl FnOnce(&mut Command)) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let db = folder.path().join("messages.db");
         contents.iter().for_each(|contents| std::fs::write(&db, contents).unwrap());
-        let (child, addresses) = launch(&db);
+        let (child, addresses) = launch(&db, prepare);
         Self { child, addresses, folder }
     }
 
@@ -69,7 +84,7 @@ impl Server {
 
     pub fn restart(&mut self) {
         self.kill();
-        (self.child, self.addresses) = launch(&self.db());
+        (self.child, self.addresses) = launch(&self.db(), |_| ());
     }
 
     pub fn socket(&self, label: &str) -> TcpStream {

@@ -9,6 +9,8 @@ mod lobby;
 mod name;
 mod password;
 mod post;
+#[cfg(test)]
+mod tests;
 
 use std::error::Error;
 use std::path::PathBuf;
@@ -61,6 +63,12 @@ fn main() -> ExitCode {
     }
 }
 
+fn config() -> ServerConfig {
+    let mut config = Server::builder().max_players(MAX_PLAYERS).tick_rate(0);
+    config.limits.message_to_server = MAX_CALL;
+    config
+}
+
 fn run(options: Options) -> Result<(), Box<dyn Error>> {
     // Each TCP client takes a file, and the usual soft limit is 1,024.
     if let Err(error) = rlimit::increase_nofile_limit(2 * MAX_PLAYERS as u64) {
@@ -70,9 +78,8 @@ fn run(options: Options) -> Result<(), Box<dyn Error>> {
     let database_error = |error| format!("cannot use the database {}: {error}", options.db.display());
     let database = Database::open(&options.db).map_err(database_error)?;
 
-    let mut config = Server::builder().max_players(MAX_PLAYERS).tick_rate(0);
-    (config.listen, config.key_file, config.limits.message_to_server) =
-        (options.listen, options.key_file, MAX_CALL);
+    let mut config = config();
+    (config.listen, config.key_file) = (options.listen, options.key_file);
     let dialects = [
         (
             options.packs,

@@ -38,3 +38,13 @@ impl Tally {
         }
     }
 }
+
+/// A file of so many messages would take minutes to write.
+#[test]
+fn the_store_has_10_000_000_messages() {
+    let mut tally = Tally::default();
+    (1..=1000).for_each(|recipient| tally.add(recipient, None, 10_000));
+    assert!(!tally.has_room(0, None));
+    tally.add(1, None, -1);
+    assert!(tally.has_room(0, None));
+}
