@@ -1,41 +1,14 @@
 //! A server that completes the handshake, and then sends a real client seeded nonsense.
 
-use std::net::SocketAddr;
-
 use fastrand::Rng;
 use netcore::prelude::*;
-use netcore::sim::Datagram;
-use netcore_tests::{ms, secs};
+use netcore_tests::secs;
 
 use crate::game::{Kind, View};
 use crate::random_frames::{frame, number};
 use crate::raw::*;
+use crate::raw_server::{Impostor, opening};
 use crate::world::{World, stranger};
-
-struct Impostor {
-    raw: Raw,
-    to: SocketAddr,
-}
-
-impl Impostor {
-    fn welcome(world: &mut World, from: SocketAddr, to: SocketAddr) -> Self {
-        world.sim.run_for(ms(1));
-        let (raw, bytes) = Raw::welcome(from, &world.take_sent_to(from)[0], &[CHACHA; 25]);
-        world.sim.inject(Datagram { from, to, bytes });
-        Self { raw, to }
-    }
-
-    fn send(&mut self, world: &mut World, frames: Vec<u8>) {
-        world.sim.inject(Datagram { from: self.raw.address, to: self.to, bytes: self.raw.seal(&frames) });
-        world.sim.run_for(ms(1));
-    }
-
-    fn write(&mut self, world: &mut World, lane: u8, body: &[u8]) {
-        let (offset, bytes) = (self.raw.sent[usize::from(lane)], message(body));
-        self.raw.sent[usize::from(lane)] += bytes.len() as u64;
-        self.send(world, stream(lane, offset, &bytes));
-    }
-}
 
 /// Mostly a call, a request or a reply; sometimes a relay, half a replay or no envelope at all.
 fn envelope(random: &mut Rng) -> Vec<u8> {
@@ -57,13 +30,7 @@ fn whatever_a_server_sends_each_attempt_ends_in_one_callback() {
             let to = world.sim.address(&client).unwrap();
             Impostor::welcome(&mut world, address, to)
         };
-        let opening = [
-            (0, [&[2][..], &[1; 8]].concat()),
-            (0, verbatim("Ordered")),
-            (1, vec![1, 4, 0]),
-            (1, vec![1, 5]),
-        ];
-        for (lane, body) in opening {
+        for (lane, body) in opening("Ordered") {
             let len = if random.u8(..30) == 0 { random.usize(1..=body.len()) } else { body.len() };
             server.write(&mut world, lane, &body[..len]);
         }

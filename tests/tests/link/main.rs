@@ -14,6 +14,7 @@ mod network_time;
 mod passes;
 mod random_frames;
 mod raw;
+mod raw_server;
 mod sealing;
 mod sockets;
 mod stats;
