@@ -106,6 +106,27 @@ fn keys_are_agreed_96_at_once_and_4000_a_second() {
 }
 
 #[test]
+fn strangers_get_4096_answers_at_once_10_000_a_second_and_256_in_each_poll() {
+    capped(16, || {
+        let (first, stray) = (Greeting::new(AES).hello, vec![0x10; 29]);
+        let mut with_cookie = first.clone();
+        with_cookie[43] = 1;
+        // One server for all, as each kind has its own allowance.
+        let (mut world, from) = (world::World::new(1), stranger(1, 1));
+        for bytes in [first, with_cookie, stray] {
+            let packet = Datagram { from, to: world.address(), bytes };
+            // A simulated socket holds too few for one poll to use up the allowance.
+            let answers = [4000, 1000, 1000].map(|count| {
+                (0..count).for_each(|_| world.sim.inject(packet.clone()));
+                world.sim.run_for(ms(10));
+                world.take_sent_to(from).len()
+            });
+            assert_eq!(answers, [4000, 96 + 100 + 256, 100 + 256]);
+        }
+    });
+}
+
+#[test]
 fn a_server_has_8192_pending_connections() {
     capped(96, || {
         let mut world = world::World::with_limits(1, limits(|limits| limits.connect_timeout = secs(60)));

@@ -1,10 +1,12 @@
 //! What a connection keeps of data that is unread or incomplete.
 
-use netcore::DropReason;
+use netcore::sim::Node;
+use netcore::{Client, ClientNet, DropReason};
 use netcore_tests::{ms, secs};
 
-use crate::game::Kind;
+use crate::game::{Kind, View};
 use crate::raw::*;
+use crate::raw_server::{Impostor, opening};
 use crate::world::{World, stranger};
 use crate::{KIB, MIB, capped, edge};
 
@@ -18,6 +20,22 @@ fn joined(declared: &str) -> (World, Raw) {
     let mut raw = Raw::join(&mut world, stranger(1, 1));
     raw.write(&mut world, 0, &verbatim(declared));
     (world, raw)
+}
+
+/// Where the lane of [`served`] goes on.
+const USED: u64 = 9 * 1002;
+
+/// A client whose lane 2 has had nine calls, and so has its whole window.
+fn served() -> (World, Impostor, Node<ClientNet, View>) {
+    let (mut world, address) = (World::new(1), stranger(1, 1));
+    let config = Client::builder().allow_unverified_server();
+    let client = world.sim.add_client(config, address, View::default()).unwrap();
+    let to = world.sim.address(&client).unwrap();
+    let mut server = Impostor::welcome(&mut world, address, to);
+    opening("Unordered").iter().for_each(|(lane, body)| server.write(&mut world, *lane, body));
+    (0..9).for_each(|_| server.write(&mut world, 2, &[0; 1000]));
+    assert_eq!(std::mem::take(&mut world.sim[&client].0.calls).len(), 9);
+    (world, server, client)
 }
 
 #[test]
@@ -70,6 +88,17 @@ fn a_server_keeps_256_gaps_in_a_lane() {
 }
 
 #[test]
+fn a_client_keeps_2048_gaps_in_a_lane() {
+    capped(16, || {
+        edge(2048, 2049, |gaps| {
+            let (mut world, mut server, client) = served();
+            (0..gaps).for_each(|gap| server.send(&mut world, stream(2, USED + 1 + 2 * gap, b"x")));
+            client.net().stats().drops.get(DropReason::TooFragmented) == 0
+        });
+    });
+}
+
+#[test]
 fn a_packet_may_come_after_256_gaps_in_the_numbers() {
     capped(16, || {
         edge(255, 257, |gaps| {
@@ -95,6 +124,28 @@ fn a_gap_is_overtaken_by_1024_unordered_calls() {
         assert_eq!(world.game().calls.len(), 1024);
         raw.send(&mut world, &stream(2, 0, &MARK));
         assert_eq!(world.game().calls.len(), 1025);
+    });
+}
+
+/// At a client, since a server's whole window is no larger.
+#[test]
+fn a_gap_is_overtaken_by_256_kib_of_unread_calls_and_by_no_larger_call() {
+    capped(16, || {
+        let all_overtake = |count, len| {
+            let (mut world, mut server, client) = served();
+            let calls = [&MARK[..], &message(&vec![0; len]).repeat(count)].concat();
+            world.sim.stall(&client, secs(1));
+            for (offset, part) in (USED + 2..).step_by(1000).zip(calls.chunks(1000)) {
+                server.send(&mut world, marked_stream(2, offset, (offset == USED + 2).into(), part));
+            }
+            world.sim.run_for(secs(1));
+            let ahead = world.sim[&client].0.calls.len();
+            server.send(&mut world, stream(2, USED, &MARK));
+            assert_eq!(world.sim[&client].0.calls.len(), count);
+            ahead == count
+        };
+        edge(256, 257, |count| all_overtake(count, KIB));
+        edge(256 * KIB, 256 * KIB + 1, |len| all_overtake(1, len));
     });
 }
 

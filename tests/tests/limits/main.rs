@@ -15,23 +15,29 @@ mod game;
 #[allow(dead_code)]
 #[path = "../link/raw.rs"]
 mod raw;
+#[path = "../link/raw_server.rs"]
+mod raw_server;
 #[allow(dead_code)]
 #[path = "../link/world.rs"]
 mod world;
 
 mod citations;
+mod closing;
 mod counts;
+mod flight;
 mod lanes;
 mod objects;
+mod polls;
 mod queues;
 mod sizes;
 mod times;
 mod transports;
 
 use std::alloc::System;
+use std::time::Duration;
 
 use cap::Cap;
-use netcore_tests::{in_child, secs};
+use netcore_tests::{in_child, ms, secs};
 
 #[global_allocator]
 static HEAP: Cap<System> = Cap::new(System, usize::MAX);
@@ -43,6 +49,12 @@ const MIB: usize = 1 << 20;
 fn capped(mebibytes: usize, test: impl FnOnce()) {
     in_child(&[], ":", || {
         HEAP.set_limit(mebibytes * MIB).unwrap();
+        // A backtrace that runs out of memory hangs, and hides the failure.
+        let report = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            HEAP.set_limit(usize::MAX).unwrap();
+            report(panic);
+        }));
         std::thread::spawn(|| {
             std::thread::sleep(secs(120));
             std::process::exit(124);
@@ -56,6 +68,12 @@ fn capped(mebibytes: usize, test: impl FnOnce()) {
 fn edge<T: Copy + std::fmt::Debug>(below: T, above: T, mut passes: impl FnMut(T) -> bool) {
     assert!(passes(below), "{below:?} is refused");
     assert!(!passes(above), "{above:?} passes");
+}
+
+/// Tries a wait on each side of a limit.
+#[track_caller]
+fn around(limit: Duration, holds: impl FnMut(Duration) -> bool) {
+    edge(limit - ms(50), limit + ms(50), holds);
 }
 
 /// Whether it succeeded. If not, it must have failed in the way given.

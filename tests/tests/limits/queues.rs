@@ -111,33 +111,3 @@ fn a_mib_of_unreliable_calls_waits_to_be_sent() {
         });
     });
 }
-
-#[test]
-fn a_poll_runs_32_768_calls_at_a_server_and_262_144_at_a_client() {
-    /// How many calls the first poll runs.
-    fn first_poll(world: &mut World, heard: impl Fn(&netcore::sim::Simulator) -> usize) -> usize {
-        world.until(|sim| heard(sim) > 0);
-        heard(&world.sim)
-    }
-
-    capped(128, || {
-        edge(32_768, 32_769, |count| {
-            let mut world = World::limited(unthrottled());
-            let (players, server) = (world.players::<4>(), world.server.clone());
-            world.sim.set_frame_time(&server, ms(100));
-            world.sim.stall(&server, secs(2));
-            (0..count).for_each(|number| players[number % 4].net().rpc(&Note(0)).unwrap());
-            first_poll(&mut world, |sim| sim[&server].heard.len()) == count
-        });
-        edge(262_144, 262_145, |count| {
-            let mut world = World::new();
-            let player = world.join();
-            player.net().hold();
-            (0..count).for_each(|_| world.net.rpc(Target::All, &Note(0)).unwrap());
-            world.sim.run_for(secs(2));
-            world.sim.set_frame_time(&player, ms(100));
-            player.net().release();
-            first_poll(&mut world, |sim| sim[&player].heard.len()) == count
-        });
-    });
-}

@@ -2,16 +2,12 @@
 
 use std::time::Duration;
 
-use netcore::sim::Simulator;
+use netcore::sim::{Datagram, Simulator};
 
 use crate::fixture::*;
 use crate::raw::{AES, Raw};
 use crate::world::{self, stranger};
-use crate::{capped, edge};
-
-fn around(limit: Duration, holds: impl FnMut(Duration) -> bool) {
-    edge(limit - ms(50), limit + ms(50), holds);
-}
+use crate::{around, capped, edge};
 
 #[derive(Default)]
 struct Watcher {
@@ -48,6 +44,26 @@ fn a_client_waits_10_s_for_an_answer() {
             let client = sim.add_client(Client::builder(), "127.0.0.1:1", Watcher::default()).unwrap();
             sim.run_for(wait);
             sim[&client].events != ["Timeout"]
+        });
+    });
+}
+
+#[test]
+fn a_handshake_may_take_30_s_however_often_it_is_answered() {
+    capped(16, || {
+        around(secs(30), |wait| {
+            let (mut world, from) = (world::World::new(1), stranger(1, 1));
+            let config = Client::builder().allow_unverified_server();
+            let client = world.sim.add_client(config, from, Watcher::default()).unwrap();
+            for _ in 0..10 {
+                world.sim.run_for(wait / 10);
+                let hello = world.take_sent_to(from).remove(0);
+                if let Some(to) = world.sim.address(&client) {
+                    let cookie = [&[2], &hello[10..26], &[1; 16]].concat();
+                    world.sim.inject(Datagram { from, to, bytes: cookie });
+                }
+            }
+            world.sim[&client].events != ["Timeout"]
         });
     });
 }
@@ -144,20 +160,6 @@ fn a_stalled_game_is_kept_alive_for_2_min() {
             let (log, server) = (world.record(true), world.address());
             world.sim.run_for(secs(5));
             log.borrow().iter().any(|packet| packet.to == server)
-        });
-    });
-}
-
-#[test]
-fn a_close_lingers_for_2_s() {
-    capped(16, || {
-        around(secs(2), |wait| {
-            let mut world = World::new();
-            let client = world.join_as(Watcher::default());
-            world.sim.cut(&client);
-            client.net().disconnect();
-            world.sim.run_for(wait);
-            world.sim[&client].events != ["Left"]
         });
     });
 }

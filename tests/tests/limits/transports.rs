@@ -107,6 +107,35 @@ fn an_address_has_256_streams() {
     );
 }
 
+/// The system keeps this time, so it is real. A busy machine can only make it longer, up to the cap.
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs unshare, ip and nft, for a network namespace; waits a minute"]
+fn a_stream_ends_a_minute_after_its_peer_vanishes_or_stops_reading() {
+    let setup =
+        "ip link set lo up; nft 'add table ip t; add chain ip t c { type filter hook input priority 0; }'";
+    netcore_tests::in_child(&["unshare", "-rn"], setup, || {
+        capped(16, || {
+            let (mut end, start) = (End::listen(LengthPrefix), std::time::Instant::now());
+            let [quiet, idle, written_to, deaf] = [(); 4].map(|()| end.accept());
+            for (_, path) in [&idle, &written_to] {
+                let rule = format!("add rule ip t c tcp sport {} drop", path.remote.port());
+                assert!(std::process::Command::new("nft").arg(rule).status().unwrap().success());
+            }
+            end.send(written_to.1, b"anyone there?");
+            end.fill(deaf.1, &[0; KIB]);
+            let mut open = vec![idle.1, written_to.1, deaf.1];
+            while !open.is_empty() {
+                std::thread::sleep(ms(100));
+                end.receive();
+                open.retain(|&path| !end.events(path).contains(&Ended(Some(ErrorKind::TimedOut))));
+                assert!(open.len() == 3 || start.elapsed().as_secs() >= 59, "{:?}", start.elapsed());
+            }
+            assert_eq!(end.events(quiet.1), []);
+        })
+    });
+}
+
 #[test]
 fn a_memory_transport_holds_64_mib() {
     capped(224, || {
