@@ -23,6 +23,7 @@ mod world;
 
 mod citations;
 mod closing;
+mod counters;
 mod counts;
 mod flight;
 mod lanes;
