@@ -94,7 +94,9 @@ fn server(setup: &Setup, mut script: Script<'_>) {
     let (player, mut echoes) = (net.players()[0], 0);
     let mut pass = |world: &mut World<Lobby>, pause| {
         echo(honest.net());
-        world.run(pause + MOMENT);
+        world.run(pause);
+        // Never cut short, as it keeps the player within the tight rate.
+        world.sim.run_for(51 * MOMENT);
         world.take(|_| true);
         echoes += 1;
         assert_eq!(world.sim[&honest].echoes, echoes, "the honest player has lost its echo");
@@ -104,7 +106,7 @@ fn server(setup: &Setup, mut script: Script<'_>) {
         let from = stranger(action >> 6, u16::from(action >> 5 & 1) + 1);
         let other = lobby.roll.present.iter().rev().copied().find(|&other| other != player);
         match action % 16 {
-            0 => pass(&mut world, script.pause() + 50 * MOMENT),
+            0 => pass(&mut world, script.pause()),
             1 | 2 => world.run(MOMENT / 10),
             3 => _ = lobby.tickets.pop().map(Ticket::approve),
             4 => _ = lobby.tickets.pop().map(|ticket| ticket.deny(Denial::SERVER_FULL)),
@@ -119,7 +121,7 @@ fn server(setup: &Setup, mut script: Script<'_>) {
             _ => setup.frames(&mut script).for_each(|frame| world.inject(from, address, frame)),
         }
     }
-    pass(&mut world, 50 * MOMENT);
+    pass(&mut world, Duration::ZERO);
     net.disconnect();
     world.sim.run_for(Duration::from_secs(30));
     assert!(world.sim[&server].roll.present.is_empty(), "a player outlives the server");
