@@ -221,7 +221,17 @@ fn a_narrow_paths_queue_is_not_taken_for_its_round_trip() {
             "660 kbit/s after {first} bit/s: {:.1}% of the link, a round trip of {rtt:?}",
             share * 100.0
         );
-        // The smallest window takes 116 ms to cross it, and a full queue 440.
-        assert!(share >= 0.8 && rtt < ms(230));
+        // A full queue takes 440 ms.
+        assert!(share >= 0.8 && rtt < ms(120));
+    }
+}
+
+#[test]
+fn a_narrow_path_with_a_short_queue_is_not_overrun() {
+    for bits in [250_000, 500_000] {
+        let path = Conditions::new().latency(ms(30)).bandwidth(bits, ms(100));
+        let (share, loss) =
+            share(&format!("{} kbit/s with a 100 ms queue", bits / 1000), bits, path, secs(60));
+        assert!(share >= 0.8 && loss < 0.1);
     }
 }

@@ -8,10 +8,13 @@ use crate::Time;
 
 const PACKET: usize = 1200;
 const INITIAL_WINDOW: usize = 32 * PACKET;
-const MIN_WINDOW: usize = 8 * PACKET;
+const MIN_WINDOW: usize = 3 * PACKET;
 const MAX_WINDOW: usize = 4 << 20;
-/// What the window gains in a round trip while there is some queue.
+/// What the window gains in a round trip while there is some queue, but at most an eighth of itself.
 const ADDITIVE_STEP: usize = 2 * PACKET;
+/// The least that one back-off leaves of the window. With more, a narrow path stays overrun, and the
+/// loss that follows is taken for its own.
+const DEEPEST_CUT: f32 = 0.33;
 /// The pacer lets at least this much go at once.
 const MIN_BURST: usize = 8 * PACKET;
 
@@ -149,7 +152,7 @@ impl Congestion {
         let growth = (self.calm_rounds.saturating_sub(CAUTIOUS_ROUNDS) as f32 * 0.04).min(fastest);
         // Scaled for the bytes that the path loses, which are never acknowledged.
         let bytes = bytes as f32 / (1.0 - self.loss.own());
-        let gain = bytes * growth.max(ADDITIVE_STEP as f32 / self.window as f32);
+        let gain = bytes * growth.max(ADDITIVE_STEP.min(self.window / 8) as f32 / self.window as f32);
         self.window = (self.window + gain as usize).min(MAX_WINDOW);
     }
 
@@ -193,7 +196,7 @@ impl Congestion {
 
     /// `factor` is meant to go low enough to drain the queue.
     fn back_off(&mut self, factor: f32, next: u64) {
-        self.window = ((self.window as f32 * factor.max(0.5)) as usize).max(MIN_WINDOW);
+        self.window = ((self.window as f32 * factor.max(DEEPEST_CUT)) as usize).max(MIN_WINDOW);
         (self.round.until, self.age, self.calm_rounds) = (next, 0, 0);
     }
 }
