@@ -18,8 +18,10 @@ impl ClientNet {
     /// Sends the fields that differ from the last state, of an object whose state is granted to this client.
     pub fn set_state<T: Object>(&self, object: Handle<T>, state: &T) -> Result<()> {
         self.0.change_quickly(|sessions, now| {
+            let is_stale = sessions.current.is_leaving_level();
             let link = sessions.current.attempt.connection().ok_or(Error::NotConnected)?;
-            sessions.replicas.as_mut().ok_or(Error::NoSuchObject)?.set_state(now, link, object.id(), state)
+            let replicas = sessions.replicas.as_mut().ok_or(Error::NoSuchObject)?;
+            replicas.set_state(now, link, object.id(), state, is_stale)
         })
     }
 

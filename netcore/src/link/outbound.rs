@@ -91,6 +91,11 @@ impl Outbound {
         self.backlog
     }
 
+    #[inline]
+    pub fn unsent(&self, lane: Lane) -> usize {
+        self.streams.iter().find(|stream| stream.lane == lane).map_or(0, |stream| stream.unsent() as usize)
+    }
+
     pub fn memory(&self) -> usize {
         self.streams.iter().map(SendStream::memory).sum::<usize>() + self.unreliable.memory()
     }

@@ -102,12 +102,14 @@ impl Replicas {
         self.unreadable.insert(type_id)
     }
 
+    /// A stale state is dropped here, as it would be sent again in the next level.
     pub fn set_state<T: Object>(
         &mut self,
         now: Time,
         link: &Connection,
         id: ObjectId,
         state: &T,
+        is_stale: bool,
     ) -> Result<()> {
         let number = *self.by_id.get(&id).ok_or(Error::NoSuchObject)?;
         let replica = self.by_number[number as usize].as_mut();
@@ -115,6 +117,9 @@ impl Replicas {
             replica.filter(|it| it.declared.agrees_with(&T::INFO.identity)).ok_or(Error::NoSuchObject)?;
         if replica.ownership.writer() != Some(self.me) {
             return Err(Error::NotGranted);
+        }
+        if is_stale {
+            return Ok(());
         }
         // The server's build says which fields there are.
         let record =
@@ -201,9 +206,13 @@ impl Replicas {
             }
             (Topic::Restate, Some((id, born, before, size))) => {
                 let declared = self.by_number[number].as_ref().ok_or(Malformed)?.declared.clone();
-                let after = self.take_statement(number, (id, born, Some(size)), declared, letter, reader)?;
-                let handed_over = Change::OwnerChanged { previous: before.owner };
-                self.notify(number, if after == before { Change::Updated } else { handed_over });
+                match self.take_statement(number, (id, born, Some(size)), declared, letter, reader)? {
+                    (after, _) if after != before => {
+                        self.notify(number, Change::OwnerChanged { previous: before.owner })
+                    }
+                    (_, true) => self.notify(number, Change::Updated),
+                    (_, false) => self.notices.forget_earlier(),
+                }
             }
             (Topic::Hide, Some(_)) => self.remove(number, Change::Hidden),
             (Topic::Destroy, Some(_)) => {
@@ -217,6 +226,7 @@ impl Replicas {
     }
 
     /// Puts the object that a statement describes under `number`, in place of a state of `size`.
+    /// Returns its ownership, and whether the state differs.
     fn take_statement(
         &mut self,
         number: usize,
@@ -224,20 +234,23 @@ impl Replicas {
         declared: Arc<PeerType>,
         letter: &Letter,
         mut reader: Reader<'_>,
-    ) -> Parsed<Ownership> {
+    ) -> Parsed<(Ownership, bool)> {
         let Statement { floor, ownership, at, record } = Statement::read(letter.sent_at, &mut reader)?;
         self.ledger.enter(size, record.bytes.len()).or(Err(Malformed))?;
         let (state, tag) = (State::new(at, record), self.exchange.receiver.events);
         let before =
             self.by_number[number].as_ref().inspect(|before| self.notices.keep_earlier(&before.state));
         let is_withheld = before.is_some_and(|before| before.is_withheld);
+        let differs = before.is_none_or(|before| {
+            (before.state.record().mask, before.state.record().bytes) != (record.mask, record.bytes)
+        });
         self.by_number[number] =
             Some(Replica { id, declared, state, ownership, born, tag, floor, is_withheld });
         self.exchange.sender.close(number as u32);
         if ownership.writer() == Some(self.me) {
             self.exchange.sender.open(number as u32, number as u32, ALL_FIELDS, 0, tag);
         }
-        Ok(ownership)
+        Ok((ownership, differs))
     }
 
     fn handle_sync(&mut self, now: Time, mut incoming: Incoming<'_>) -> Parsed<()> {

@@ -37,6 +37,11 @@ impl Crossing {
         self.step = Step::Finishing(fence);
     }
 
+    /// Whether a change has been read of, whose call the game, which is at `level`, has yet to run.
+    pub fn is_leaving(&self, level: Level) -> bool {
+        self.level != level || !matches!(self.step, Step::Settled)
+    }
+
     #[inline]
     pub fn lanes(&self) -> u32 {
         match self.step {

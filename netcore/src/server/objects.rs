@@ -44,14 +44,14 @@ impl ServerNet {
             let message = authority.write_level_call(now, call)?;
             authority.end_level(now);
             if let Some(mut scene) = authority.scene_in_use(now) {
-                scene.destroy_level_objects();
+                scene.end_level();
             }
             authority.start_level(now, message);
             Ok(())
         })
     }
 
-    /// Sends the fields that differ from the last state, if any do. It overrules a granted owner.
+    /// Sends the fields that differ from the last state, if any do. A change overrules a granted owner.
     #[inline]
     pub fn set_state<T: Object>(&self, object: Handle<T>, state: &T) -> Result<()> {
         self.scene(|scene| scene.set_state(object.id(), state))

@@ -89,16 +89,19 @@ fn bulky_changes_wait_beyond_256_kib_unconfirmed_and_one_for_each_object() {
             let (player, net) = (world.join(), world.net.clone());
             let handles = [(); 9].map(|()| net.instantiate(&sign("", 0), Spawn::new()).unwrap());
             world.settle();
-            let is_sent = |handle, state| {
-                let backlog = || net.stats(id(&player)).unwrap().backlog;
-                let before = backlog();
+            // Its link takes them, but it confirms none.
+            player.net().hold();
+            let mut is_sent = |handle, state| {
+                let sent = || net.stats(id(&player)).unwrap().bytes_sent;
+                let before = sent();
                 net.set_state(handle, &state).unwrap();
-                net.flush();
-                backlog() > before
+                world.settle();
+                sent() - before > LEN as u64
             };
             assert!(is_sent(handles[0], sign("a", LEN + excess)) && !is_sent(handles[0], sign("b", LEN)));
             assert!(handles[1..8].iter().all(|&handle| is_sent(handle, sign("b", LEN))));
             let ninth = is_sent(handles[8], sign("b", LEN));
+            player.net().release();
             world.settle();
             assert!(handles.iter().all(|&handle| player.net().state(handle) == Some(sign("b", LEN))));
             ninth

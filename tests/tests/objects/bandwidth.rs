@@ -6,6 +6,7 @@ use netcore::prelude::*;
 use netcore::{Conditions, DropReason};
 use netcore_tests::{ms, secs};
 
+use crate::game::{Note, Ship, ship};
 use crate::world::World;
 
 #[derive(Object)]
@@ -113,4 +114,38 @@ fn without_a_budget_a_narrow_link_is_filled_but_not_overrun() {
     assert!(rarest >= 24, "{rarest} updates");
     world.sim.run_for(secs(2));
     assert!(handles.iter().all(|&extra| ada.net.state(extra).unwrap().0 == [300.0; 2]));
+}
+
+#[test]
+fn a_budget_that_changes_in_every_tick_still_holds() {
+    let mut world = World::new(1);
+    let ada = world.join_as(Tally::default());
+    let handles = extras(&mut world, 500);
+    let (before, _) = world.sent(ada.id);
+    for tick in 1..=300 {
+        world.net.set_budget(ada.id, 1500 + tick % 2 * 1000);
+        handles.iter().for_each(|&extra| world.net.set_state(extra, &Extra([tick as f32; 2])).unwrap());
+        world.tick();
+    }
+    let bytes = world.sent(ada.id).0 - before;
+    assert!((17_000..=21_000).contains(&bytes), "{bytes} bytes in 9.9 s");
+}
+
+#[test]
+fn changes_larger_than_a_packet_do_not_queue_up_ahead_of_calls() {
+    let mut world = World::new(1);
+    let ada = world.join();
+    let handles: Vec<_> = (0..200).map(|_| world.spawn(Spawn::new())).collect();
+    world.sim.set_conditions(&ada.node, Conditions::new().latency(ms(30)).bandwidth(500_000, ms(100)));
+    let state = |tick: u32| Ship { name: (tick % 10).to_string().repeat(1300), ..ship(tick) };
+    for tick in 1..=150 {
+        handles.iter().for_each(|&handle| world.net.set_state(handle, &state(tick)).unwrap());
+        world.net.rpc(ada.id, &Note(tick)).unwrap();
+        world.tick();
+        let behind = tick - world.diary(&ada).calls().len() as u32;
+        // The link takes a second or two to learn how narrow the path has become.
+        assert!(tick < 60 || behind <= 10, "calls are {behind} ticks behind");
+    }
+    world.sim.run_for(secs(6));
+    assert!(handles.iter().all(|&handle| ada.net.state(handle) == Some(state(150))));
 }

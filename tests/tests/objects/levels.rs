@@ -291,3 +291,56 @@ fn a_call_that_cannot_start_a_level_changes_nothing() {
     world.sim.run_for(secs(1));
     assert!(client.net().state(prop).is_some() && world.sim[&world.server].0.counts.len() == 6);
 }
+
+/// Sets its prop in every frame, to the level that it is in.
+struct Walker(u32);
+
+#[netcore::rpcs]
+impl ClientCallbacks for Walker {
+    #[rpc]
+    fn load(&mut self, _: &ClientNet, load: Load) {
+        self.0 = load.0;
+    }
+
+    #[object]
+    fn prop(&mut self, net: &ClientNet, event: ObjectEvent<Prop>) -> netcore::Result<()> {
+        net.set_state(event.handle, &Prop { level: self.0, tick: u32::MAX })
+    }
+}
+
+/// The level that it is in, and how many states it has taken.
+struct Referee(u32, u32);
+
+#[netcore::rpcs]
+impl ServerCallbacks for Referee {
+    #[object]
+    fn prop(&mut self, _: &ServerNet, event: ObjectEvent<Prop>) {
+        assert_eq!(event.state.level, self.0, "a state has crossed a change of level");
+        self.1 += 1;
+    }
+}
+
+#[test]
+fn what_an_owner_sets_before_a_change_does_not_cross_it() {
+    for seed in 0..10 {
+        let mut sim = Simulator::new(seed);
+        let server = sim.add_server(Server::builder(), Referee(0, 0)).unwrap();
+        let (client, player) = join(&mut sim, &server, Client::builder(), Walker(0));
+        let spawn = Spawn::new().owner(player).granted().outlives_level();
+        let prop = server.net().instantiate(&Prop { level: 0, tick: 0 }, spawn).unwrap();
+        sim.run_for(secs(1));
+        sim.set_conditions(&client, Conditions::new().latency(ms(50)).loss(0.25));
+        for tick in 1..400 {
+            // It falls silent for a while after each change, so that only repeats can arrive.
+            if sim[&client].0 == tick / 40 && tick % 40 > 30 || sim[&client].0 < tick / 40 {
+                client.net().set_state(prop, &Prop { level: sim[&client].0, tick }).unwrap();
+            }
+            if tick % 40 == 0 {
+                sim[&server].0 += 1;
+                server.net().change_level(&Load(tick / 40)).unwrap();
+            }
+            sim.run_for(ms(33));
+        }
+        assert!(sim[&server].1 > 20);
+    }
+}

@@ -125,3 +125,45 @@ fn many_owners_changes_share_their_packets() {
     assert!(handles.iter().all(|&handle| players[0].net.state(handle) == Some(ship(33))));
     assert!(world.sent(players[0].id).1 - before <= 105);
 }
+
+#[test]
+fn overruling_an_owner_in_every_tick_keeps_to_its_budget_and_leaves_no_backlog() {
+    let state = |health| Ship { name: "x".repeat(500), ..ship(health) };
+    for is_cut in [false, true] {
+        let mut world = World::new(1);
+        let ada = world.join();
+        let handle = world.net.instantiate(&state(0), Spawn::new().owner(ada.id).granted()).unwrap();
+        world.take(&ada);
+        match is_cut {
+            true => world.sim.cut(&ada.node),
+            false => world.net.set_budget(ada.id, 1000),
+        }
+        for health in 1..=300 {
+            world.net.set_state(handle, &state(health)).unwrap();
+            ada.net.set_state(handle, &state(1000 + health)).unwrap();
+            world.tick();
+            assert_eq!(world.net.state(handle), Some(state(health)));
+        }
+        world.sim.mend(&ada.node);
+        world.sim.run_for(secs(2));
+        let updates = world.take(&ada).len();
+        assert!(if is_cut { updates == 2 } else { (15..=21).contains(&updates) }, "{updates} updates");
+        assert_eq!(ada.net.state(handle), Some(state(300)));
+        ada.net.set_state(handle, &ship(7)).unwrap();
+        world.settle();
+        assert_eq!(world.net.state(handle), Some(ship(7)));
+    }
+}
+
+#[test]
+fn an_owner_is_told_the_servers_final_state_and_not_its_own() {
+    let mut world = World::new(1);
+    let ada = world.join();
+    let handle = world.spawn(Spawn::new().owner(ada.id).granted());
+    world.settle();
+    world.net.destroy(handle);
+    ada.net.set_state(handle, &ship(99)).unwrap();
+    world.settle();
+    let last = world.diary(&ada).events.last().unwrap();
+    assert_eq!((last.change, &last.state), (Change::Destroyed, &ship(0)));
+}

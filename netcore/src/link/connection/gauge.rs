@@ -1,5 +1,6 @@
 use super::Connection;
 use crate::base::limits::MAX_DATAGRAM;
+use crate::link::Lane;
 
 /// How far ahead of the path unreliable messages may be queued, in microseconds.
 const AHEAD: u64 = 50_000;
@@ -11,6 +12,8 @@ const PACKET_ROOM: usize = 72;
 pub(crate) struct Gauge {
     /// The bytes that would leave soon.
     pub room: usize,
+    /// The bytes that wait on the default lane.
+    pub unsent: usize,
     /// The largest message that takes one packet.
     pub message: usize,
     /// The microseconds in which a prompt answer to such a message comes.
@@ -26,6 +29,7 @@ impl Connection {
         let soon = window * AHEAD / self.sent.rtt.smoothed.max(AHEAD);
         Gauge {
             room: (soon as usize).saturating_sub(self.outbound.unreliable.waiting()),
+            unsent: self.outbound.unsent(Lane::DEFAULT),
             message: usize::from(self.route.carrier.max_frame).min(MAX_DATAGRAM) - PACKET_ROOM,
             patience: self.sent.rtt.patience() + AHEAD,
             has_queued: self.outbound.can_send(),

@@ -6,7 +6,7 @@ use super::{ACK_DELAY, Budget, Draft};
 use crate::Time;
 use crate::base::wire::{Malformed, Parsed, put_varint};
 use crate::link::{Gauge, Lane};
-use crate::objects::fields::Mask;
+use crate::objects::fields::{ALL_FIELDS, Mask};
 use crate::objects::state::{State, TICK};
 use crate::rpc::Topic;
 
@@ -27,6 +27,8 @@ pub(in crate::objects) struct Track {
     is_open: bool,
     /// It is sent nothing until `needs` is confirmed.
     waits: bool,
+    /// The peer sets its state, and has yet to be told that this side has done so.
+    pub is_overruled: bool,
     /// The fields that the peer is sent.
     pub visible: Mask,
     /// The peer has this version or a newer one.
@@ -79,6 +81,8 @@ pub(in crate::objects) struct Sender {
     pub budget: Option<Budget>,
     /// What to add to this side's clock to get the server's, which states are timed by.
     pub clock_offset: i64,
+    /// The keys of overruled objects whose turn has come, for the caller of `transmit` to state anew.
+    pub to_restate: Vec<u32>,
     is_server: bool,
     tracks: Vec<Track>,
     backlog: Backlog,
@@ -116,6 +120,7 @@ impl Sender {
             key,
             is_open: true,
             waits: false,
+            is_overruled: false,
             visible,
             acked: version,
             tag,
@@ -141,6 +146,12 @@ impl Sender {
     /// One more than the highest number that has been used.
     pub fn numbers(&self) -> u32 {
         self.tracks.len() as u32
+    }
+
+    /// The object's changes then queue like bulky ones, so that they too are paced and leave no backlog.
+    pub fn overrule(&mut self, number: u32) {
+        let track = &mut self.tracks[number as usize];
+        (track.is_overruled, track.waits, track.visible) = (true, true, ALL_FIELDS);
     }
 
     #[inline]
@@ -196,17 +207,26 @@ impl Sender {
         picks.clear();
         let room = self.room(now, gauge);
         if room > 0 {
-            self.pick(now, room, gauge.message - SNAPSHOT_HEAD - MAX_HEAD, &state_of, picks);
+            self.pick(now, room, gauge, &state_of, picks);
         }
         let mut rest = &picks[..];
         while let Some(first) = rest.first() {
-            let topic = if first.is_bulky { Topic::Bulky } else { Topic::Snapshot };
-            let message =
-                draft.write(topic, 0, |out| self.write(now, gauge.message, &mut rest, &state_of, out));
+            let size = if let Track { is_overruled: true, key, .. } = self.tracks[first.number as usize] {
+                self.backlog.listed[first.number as usize] = false;
+                self.bulk = (self.events + 1, self.bulk.1 + first.size as usize);
+                self.to_restate.push(key);
+                rest = &rest[1..];
+                first.size as usize + MAX_HEAD
+            } else {
+                let topic = if first.is_bulky { Topic::Bulky } else { Topic::Snapshot };
+                let message =
+                    draft.write(topic, 0, |out| self.write(now, gauge.message, &mut rest, &state_of, out));
+                emit(topic.lane(), message);
+                message.len()
+            };
             if let Some(budget) = &mut self.budget {
-                budget.spend(now, message.len() + PACKET_COST);
+                budget.spend(now, size + PACKET_COST);
             }
-            emit(topic.lane(), message);
         }
         self.backlog.look_at = (!self.backlog.due.is_empty()).then_some(now.plus_micros(TICK));
         !picks.is_empty()
@@ -229,11 +249,14 @@ impl Sender {
         &mut self,
         now: Time,
         room: usize,
-        largest: usize,
+        gauge: Gauge,
         state_of: impl Fn(u32) -> &'a State,
         picks: &mut Vec<Pick>,
     ) {
         let Backlog { listed, due, waiting, .. } = &mut self.backlog;
+        let largest = gauge.message - SNAPSHOT_HEAD - MAX_HEAD;
+        // Calls would wait behind more. Calls that fill the lane themselves do not count.
+        let is_lane_full = self.bulk.1.min(gauge.unsent) >= gauge.room;
         // Tracks are rarely in the cache. With no branch between them, their loads overlap.
         picks.extend(due.drain(..).map(|(number, since)| {
             let mask = self.tracks[number as usize].visible;
@@ -248,10 +271,14 @@ impl Sender {
                 listed[pick.number as usize] = false;
                 return false;
             };
-            let size = state.record().size(pick.mask);
-            (pick.size, pick.is_bulky) = (size as u32, size > largest);
+            let size = state.record().size(if track.is_overruled { ALL_FIELDS } else { pick.mask });
+            (pick.size, pick.is_bulky) = (size as u32, size > largest || track.is_overruled);
             if (track.waits && track.needs > self.confirmed) || (pick.is_bulky && self.bulk.1 > MAX_BULK) {
                 waiting.push((pick.number, pick.since));
+                return false;
+            }
+            if pick.is_bulky && is_lane_full {
+                due.push((pick.number, pick.since));
                 return false;
             }
             // It grows with the wait, so the lowest priority wins in the end.
@@ -287,7 +314,7 @@ impl Sender {
         let server_time = Time(now.0.saturating_add_signed(self.clock_offset));
         put_varint(out, self.flights.next);
         while let Some(&Pick { number, size, mask, is_bulky, .. }) = picks.first() {
-            if count > 0 && out.len() + MAX_HEAD + size as usize >= limit {
+            if count > 0 && (is_bulky || out.len() + MAX_HEAD + size as usize >= limit) {
                 break;
             }
             *picks = &picks[1..];

@@ -1,6 +1,7 @@
 //! Which objects are near which viewpoints. Work is done only when one crosses into another cell.
 
 use super::index::Index;
+use crate::GroupId;
 
 /// Cells end this far out, and the outermost take in all beyond.
 const EDGE: f64 = (1u64 << 40) as f64;
@@ -91,7 +92,8 @@ pub(super) struct View {
 #[derive(Default)]
 pub(super) struct Cells {
     pub grid: Grid,
-    pub objects: Index<Cell>,
+    /// Each group has its own, as rooms often share their coordinates.
+    pub objects: Index<(Option<GroupId>, Cell)>,
     /// Viewers by the blocks that they look into. A block of level `n` is `2^n` cells wide, and each
     /// view takes the level at which it touches at most four, whatever its radius.
     viewers: Index<(u32, Cell)>,
@@ -118,17 +120,23 @@ impl Cells {
         levels.flat_map(move |level| self.viewers.get((level, cell.map(|at| at >> level))))
     }
 
-    /// Adds the objects that are in `area` but not in `except`.
-    pub fn find(&self, area: Option<Area>, except: Option<Area>, found: &mut Vec<u32>) {
+    /// Adds the objects of `group` that are in `area` but not in `except`.
+    pub fn find(
+        &self,
+        group: Option<GroupId>,
+        area: Option<Area>,
+        except: Option<Area>,
+        found: &mut Vec<u32>,
+    ) {
         let Some(area) = area else { return };
-        let take = |cell: Cell| {
-            if area.contains(cell) && !except.is_some_and(|except| except.contains(cell)) {
-                found.extend(self.objects.get(cell));
+        let take = |(of, cell): (Option<GroupId>, Cell)| {
+            if of == group && area.contains(cell) && !except.is_some_and(|except| except.contains(cell)) {
+                found.extend(self.objects.get((group, cell)));
             }
         };
         let ([width, height], occupied) = (area.extents(), self.objects.headings());
         if width.saturating_mul(height) < occupied.len() as u64 {
-            area.cells().for_each(take);
+            area.cells().map(|cell| (group, cell)).for_each(take);
         } else {
             occupied.for_each(take);
         }

@@ -18,7 +18,7 @@ impl World {
             self.by_group.set(entity.group, key, present);
         }
         if let Some(cell) = entity.cell {
-            self.cells.objects.set(cell, key, present);
+            self.cells.objects.set((entity.group, cell), key, present);
         }
     }
 
@@ -36,7 +36,7 @@ impl World {
 
     pub(super) fn remove_viewer(&mut self, player: PlayerId) {
         let Some(viewer) = self.by_player.remove(&player) else { return };
-        self.place_viewer(viewer, None);
+        self.place_viewer(viewer, None, Vec::new);
         for key in self.viewers.remove(viewer as usize).exchange.sender.keys() {
             self.objects[key as usize].viewers.swap_remove(&viewer);
         }
@@ -47,7 +47,7 @@ impl World {
     }
 
     /// Adds the objects that this may bring into view, or take out of it, to `keys`.
-    fn place_viewer(&mut self, at: u32, viewpoint: Option<Viewpoint>) {
+    fn place_viewer(&mut self, at: u32, viewpoint: Option<Viewpoint>, groups: impl FnOnce() -> Vec<GroupId>) {
         let (viewer, cells) = (&mut self.viewers[at as usize], &mut self.cells);
         viewer.viewpoint = viewpoint;
         let new = viewpoint.and_then(|viewpoint| cells.grid.view(viewpoint));
@@ -56,8 +56,11 @@ impl World {
         if old != new {
             old.into_iter().for_each(|view| cells.list_viewer(at, view, false));
             new.into_iter().for_each(|view| cells.list_viewer(at, view, true));
-            cells.find(old.map(|view| view.far), new.map(|view| view.far), &mut self.keys);
-            cells.find(new.map(|view| view.near), old.map(|view| view.near), &mut self.keys);
+            let has_objects = |group: &Option<GroupId>| self.by_group.get(*group).next().is_some();
+            for group in groups().into_iter().map(Some).filter(has_objects).chain([None]) {
+                cells.find(group, old.map(|view| view.far), new.map(|view| view.far), &mut self.keys);
+                cells.find(group, new.map(|view| view.near), old.map(|view| view.near), &mut self.keys);
+            }
         }
     }
 }
@@ -99,11 +102,15 @@ impl Scene<'_> {
         let viewer_of = |player| world.by_player.get(&player).copied();
         viewers.clear();
         viewers.extend(entity.viewers.keys().copied().chain(entity.ownership.owner.and_then(viewer_of)));
+        let around = || entity.cell.iter().flat_map(|&at| world.cells.viewers_around(at));
+        let is_fewer = |group| around().nth(self.hub.group_size(group)).is_some();
         match (entity.position, entity.group) {
             _ if entity.hidden => {}
-            (Some(_), _) => viewers.extend(entity.cell.iter().flat_map(|&at| world.cells.viewers_around(at))),
-            (None, Some(group)) => viewers.extend(self.hub.members(group).filter_map(viewer_of)),
-            (None, None) => viewers.extend(world.viewers.iter().map(|(viewer, _)| viewer as u32)),
+            (position, Some(group)) if position.is_none() || is_fewer(group) => {
+                viewers.extend(self.hub.members(group).filter_map(viewer_of))
+            }
+            (None, _) => viewers.extend(world.viewers.iter().map(|(viewer, _)| viewer as u32)),
+            (Some(_), _) => viewers.extend(around()),
         }
         viewers.iter().for_each(|&viewer| self.review(key, viewer));
         self.world.keys = viewers;
@@ -167,7 +174,7 @@ impl Scene<'_> {
 
     pub fn set_viewpoint(&mut self, player: PlayerId, viewpoint: Option<Viewpoint>) {
         if let Some(&viewer) = self.world.by_player.get(&player) {
-            self.world.place_viewer(viewer, viewpoint);
+            self.world.place_viewer(viewer, viewpoint, || self.hub.groups_of(player));
             self.review_keys(viewer, |scene, key| scene.show(key, viewer));
         }
     }

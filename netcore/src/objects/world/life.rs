@@ -12,6 +12,14 @@ use crate::rpc::PeerType;
 use crate::{Error, ObjectId, PlayerId, Result};
 
 impl World {
+    /// The viewer who sets an object's state, and its number for the object.
+    #[inline]
+    fn writer_of(&self, key: u32) -> Option<(u32, u32)> {
+        let entity = &self.objects[key as usize];
+        let viewer = *self.by_player.get(&entity.ownership.writer()?)?;
+        Some((viewer, *entity.viewers.get(&viewer)?))
+    }
+
     pub(super) fn notify(&mut self, key: u32, change: Change, cause: Option<PlayerId>) {
         let Entity { id, kind, state, ownership, .. } = &self.objects[key as usize];
         let notice = Notice { id: *id, change, role: ObjectRole::Authority, ownership: *ownership };
@@ -78,9 +86,8 @@ impl Scene<'_> {
         }
         world.schedule.note(self.now, key, &mut entity.state, changed, T::INFO);
         world.schedule.hurry();
-        // Overrules the owner, and with that all that it has sent so far.
-        if let Some(&viewer) = entity.ownership.writer().and_then(|writer| world.by_player.get(&writer)) {
-            self.restate(key, viewer);
+        if let Some((viewer, number)) = world.writer_of(key) {
+            world.viewers[viewer as usize].exchange.sender.overrule(number);
         }
         Ok(())
     }
@@ -139,9 +146,15 @@ impl Scene<'_> {
         self.destroy_all(self.world.owned_by(player))
     }
 
-    pub fn destroy_level_objects(&mut self) {
+    /// Destroys the level's objects, and voids what owners have set on the others but not yet got through.
+    pub fn end_level(&mut self) {
         let doomed = self.world.objects.iter().filter(|(_, entity)| !entity.outlives_level);
         self.destroy_all(doomed.map(|(_, entity)| entity.id).collect());
+        for key in self.world.objects.iter().map(|(key, _)| key as u32).collect::<Vec<_>>() {
+            if let Some((viewer, _)) = self.world.writer_of(key) {
+                self.restate(key, viewer);
+            }
+        }
     }
 
     /// After a player's disconnect callback.

@@ -8,6 +8,7 @@ use super::{Scene, Viewer, World};
 use crate::base::wire::{Malformed, Parsed, put_varint};
 use crate::link::Lane;
 use crate::objects::Change;
+use crate::objects::fields::ALL_FIELDS;
 use crate::objects::statement::{Statement, age};
 use crate::objects::sync::{Budget, Incoming, Update};
 use crate::rpc::{Letter, Topic};
@@ -136,7 +137,10 @@ impl Scene<'_> {
             put_varint(out, number.into());
             if topic == Topic::Destroy {
                 put_varint(out, age(self.now, state.at));
-                state.record().write(state.changed_since(track.acked) & track.visible, out);
+                // A writer may hold what the server never took.
+                let is_writer = entity.ownership.writer() == Some(viewer.player);
+                let unknown = state.changed_since(track.acked) & track.visible;
+                state.record().write(if is_writer { ALL_FIELDS } else { unknown }, out);
             }
         });
         self.hub.send_to(self.now, viewer.player, Lane::DEFAULT, message);
@@ -145,9 +149,7 @@ impl Scene<'_> {
     pub fn set_budget(&mut self, player: PlayerId, bytes_per_second: Option<u32>) {
         let Some(&at) = self.world.by_player.get(&player) else { return };
         let budget = &mut self.world.viewers[at as usize].exchange.sender.budget;
-        if budget.as_ref().map(|budget| budget.per_second) != bytes_per_second {
-            *budget = bytes_per_second.map(Budget::new);
-        }
+        *budget = bytes_per_second.map(|rate| Budget::new(self.now, rate, budget.as_ref()));
     }
 
     pub(in crate::objects) fn transmit(&mut self) {
@@ -171,6 +173,9 @@ impl Scene<'_> {
                 |lane, message| hub.send_to(*now, viewer.player, lane, message),
             );
             viewer.arm(at, &mut world.timers, viewer.exchange.next_at());
+            for key in std::mem::take(&mut viewer.exchange.sender.to_restate) {
+                Scene { world, hub, now: *now }.restate(key, at);
+            }
         }
     }
 
@@ -184,9 +189,9 @@ impl Scene<'_> {
         let at = *world.by_player.get(&player).ok_or(Malformed)?;
         let mut incoming = Incoming::read(topic, letter)?;
         while let Some(update) = incoming.next_update()? {
-            // An update for another statement than the last is from before the object changed hands.
+            // An update for another statement than the last is from before the object changed hands or was overruled.
             let track = world.viewers[at as usize].exchange.sender.track(update.number);
-            let taken = match track.filter(|track| Some(track.tag) == update.tag) {
+            let taken = match track.filter(|track| Some(track.tag) == update.tag && !track.is_overruled) {
                 Some(track) => world.take_update(*now, player, track.key, update),
                 None => Err(DropReason::Superseded),
             };

@@ -34,6 +34,10 @@ impl Groups {
         self.members.get(&group).into_iter().flat_map(|members| members.keys().copied())
     }
 
+    pub fn size(&self, group: GroupId) -> usize {
+        self.members.get(&group).map_or(0, OrderedMap::len)
+    }
+
     pub fn of(&self, player: PlayerId) -> impl Iterator<Item = GroupId> {
         self.by_player.range((player, GroupId(0))..=(player, GroupId(u32::MAX))).map(|&(_, group)| group)
     }

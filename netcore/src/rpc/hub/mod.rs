@@ -121,6 +121,10 @@ impl Hub {
         self.groups.members(group).filter(|player| self.roster.players.contains_key(player))
     }
 
+    pub fn group_size(&self, group: GroupId) -> usize {
+        self.groups.size(group)
+    }
+
     pub fn groups_of(&self, player: PlayerId) -> Vec<GroupId> {
         self.groups.of(player).collect()
     }

@@ -15,6 +15,11 @@ impl Session {
         self.waiting_memory > self.attempt.limits.held_calls
     }
 
+    /// Whether the server is known to have ended the level that the game is in.
+    pub fn is_leaving_level(&mut self) -> bool {
+        self.attempt.connection().is_some_and(|link| self.crossing.is_leaving(link.level))
+    }
+
     /// The lanes to read. A full hold reads none, and flow control then makes the server wait.
     #[inline]
     pub(super) fn lanes(&self) -> u32 {
