@@ -37,6 +37,7 @@ impl Clock {
 }
 
 pub(crate) type Binder = Arc<dyn Fn(SocketAddr) -> io::Result<Box<dyn Transport>> + Send + Sync>;
+pub(crate) type Dialler = Box<dyn Fn(Scheme, SocketAddr) -> io::Result<Box<dyn Transport>> + Send + Sync>;
 
 /// All that an endpoint takes from the world, so that a simulation can stand in for it.
 pub(crate) struct Runtime {
@@ -45,6 +46,8 @@ pub(crate) struct Runtime {
     pub waker: Waker,
     /// Opens a simulation's sockets. With one, no thread is started either.
     pub simulation: Option<Binder>,
+    /// Opens the sockets of a native client that must choose its own address.
+    pub dialler: Option<Dialler>,
 }
 
 impl Runtime {
@@ -54,6 +57,7 @@ impl Runtime {
             entropy: Entropy::from_system()?,
             waker,
             simulation: None,
+            dialler: None,
         })
     }
 
@@ -80,6 +84,9 @@ impl Runtime {
     pub fn open_towards(&self, server: SocketAddr, medium: Medium<'_>) -> io::Result<Box<dyn Transport>> {
         if let Some(bind) = &self.simulation {
             return bind(([0; 4], 0).into());
+        }
+        if let (Some(dial), Medium::Native(scheme)) = (&self.dialler, medium) {
+            return dial(scheme, server);
         }
         Ok(match medium {
             Medium::Native(Scheme::Udp) => Box::new(Udp::towards(server)?),

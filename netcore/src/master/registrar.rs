@@ -9,12 +9,13 @@ use zeroize::Zeroizing;
 use super::protocol::{Register, Withdraw};
 use crate::discovery::GameEntry;
 use crate::driver::worker::{Shift, Worker};
+use crate::driver::{Runtime, Scheme};
 use crate::link::derive;
 use crate::rpc::Call;
 use crate::server::attendants::Site;
-use crate::transport::Udp;
-use crate::{Client, ClientCallbacks, ClientConfig, ClientNet, ConnectFailure, DisconnectReason, Error};
-use crate::{Reply, Result, ServerConfig, ServerNet, Time};
+use crate::transport::{LengthPrefix, Tcp, Transport, Udp, Waker};
+use crate::{Client, ClientCallbacks, ClientNet, ConnectFailure, DisconnectReason, Error};
+use crate::{Reply, Result, Role, ServerConfig, ServerNet, Time};
 
 const RENEW: Duration = Duration::from_secs(5);
 /// How often a listing is changed at most, and a lost master is tried.
@@ -63,30 +64,36 @@ impl Registration {
     }
 
     /// `ip` is the address that the game listens on.
-    fn client(&self, ip: IpAddr) -> ClientConfig {
+    fn connect(&self, ip: IpAddr, registrar: &mut Registrar) -> Result<Client> {
         let mut config = Client::builder().login(self.token.as_str());
         config.allow_unverified_server = self.allow_unverified_master;
         let limits = &mut config.limits;
         (limits.idle_timeout, limits.connect_timeout) = (PATIENCE, PATIENCE);
         (limits.keep_alive, limits.max_stall) = (PATIENCE / 4, Duration::ZERO);
-        if self.listed_at.is_some() || self.master.to_ascii_lowercase().contains("tcp://") {
-            return config;
+        let mut runtime = Runtime::real(Waker::new())?;
+        if self.listed_at.is_none() {
+            runtime.dialler = Some(Box::new(move |scheme, master| socket_from(ip, scheme, master)));
         }
-        config.transport(move |master| socket_from(ip, master))
+        Client::start(config, &self.master, Role::Client, registrar, runtime)
     }
 }
 
 /// A master lists the address that it sees, which must be one that the game listens on.
-fn socket_from(game: IpAddr, master: SocketAddr) -> io::Result<Udp> {
-    if game.is_loopback() && !master.ip().is_loopback() {
-        Err(io::Error::other("the game listens only on loopback, where no other machine can reach it"))
+fn socket_from(game: IpAddr, scheme: Scheme, master: SocketAddr) -> io::Result<Box<dyn Transport>> {
+    let source = if game.is_loopback() && !master.ip().is_loopback() {
+        Err("the game listens only on loopback, where no other machine can reach it")
     } else if game.is_unspecified() && Site::covers(game, master.ip()) {
-        Udp::towards(master)
+        Ok(None)
     } else if game.is_ipv4() == master.is_ipv4() {
-        Udp::bind((game, 0).into())
+        Ok(Some(game))
     } else {
-        Err(io::Error::other("the game does not listen on the master's IP version"))
-    }
+        Err("the game does not listen on the master's IP version")
+    };
+    Ok(match (scheme, source.map_err(io::Error::other)?) {
+        (Scheme::Udp, None) => Box::new(Udp::towards(master)?),
+        (Scheme::Udp, Some(source)) => Box::new(Udp::bind((source, 0).into())?),
+        (Scheme::Tcp, source) => Box::new(Tcp::between(source, master, LengthPrefix)?),
+    })
 }
 
 impl ServerConfig {
@@ -120,18 +127,17 @@ impl Registrar {
     fn start(server: &ServerNet, site: &Site, registration: Registration) -> Result<Worker> {
         let ip = site.ips().min_by_key(IpAddr::is_loopback);
         let ip = ip.ok_or(Error::Listing("a master lists only addresses that were given to listen"))?;
-        let (config, master) = (registration.client(ip), registration.master.clone());
         let mut registrar = Self {
             server: server.clone(),
             site: site.clone(),
             ip,
-            registration,
+            registration: registration.clone(),
             secret: *derive(&site.key.secret, b"netcore listing"),
             told: None,
             problem: String::new(),
             is_unverified: false,
         };
-        let mut client = config.connect(master, &mut registrar)?;
+        let mut client = registration.connect(ip, &mut registrar)?;
         client.poll(&mut registrar, Duration::ZERO)?;
         if registrar.is_unverified {
             return Err(Error::Listing(

@@ -234,6 +234,7 @@ impl Simulator {
             entropy: self.entropy.fork(),
             waker: Waker::new(),
             simulation: Some(Arc::new(move |address| Network::bind(&network, index, address))),
+            dialler: None,
         };
         (index, runtime)
     }

@@ -119,6 +119,19 @@ fn a_server_is_listed_with_each_of_its_masters_over_udp_or_tcp() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn over_tcp_too_a_server_is_listed_only_at_an_address_that_it_has() {
+    let master = Running::start(Server::builder().listen("tcp://[::1]:0,tcp://127.0.0.1:0"), Master::new());
+    let &[v6, v4] = master.net.local_addrs() else { panic!() };
+    let _servers = [("any", "0.0.0.0:0"), ("one", "127.0.0.2:0")].map(|(name, address)| {
+        Running::start(Server::builder().listen(address).register(name, format!("tcp://{v6},tcp://{v4}")), ())
+    });
+    let mut games = listed(&format!("tcp://{v4}"), |games| games.len() == 2);
+    games.sort_by_key(|game| game.name.clone());
+    assert_eq!([0, 1].map(|index| games[index].address.ip().to_string()), ["127.0.0.1", "127.0.0.2"]);
+}
+
 #[derive(Rpc, Serialize, Deserialize)]
 #[rpc(id = 1, codec = Packed)]
 struct Knock(u32);

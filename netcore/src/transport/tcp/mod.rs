@@ -5,7 +5,7 @@ mod stream;
 mod streams;
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use mio::{Events, Poll};
@@ -24,7 +24,7 @@ const LOOK: Duration = Duration::from_millis(1);
 
 enum Role {
     Listener(Door),
-    Dialler { server: SocketAddr, not_before: Time },
+    Dialler { server: SocketAddr, source: Option<IpAddr>, not_before: Time },
 }
 
 /// TCP, IPv4 or IPv6, with a [`Framing`] to mark the frames.
@@ -59,7 +59,16 @@ impl Tcp {
 
     /// Dials `server` when there is first something to send, and again whenever the stream has closed.
     pub fn towards(server: SocketAddr, framing: impl Framing) -> io::Result<Self> {
-        let role = Role::Dialler { server, not_before: Time::ZERO };
+        Self::between(None, server, framing)
+    }
+
+    /// As [`Self::towards`], from `source` if there is one.
+    pub(crate) fn between(
+        source: Option<IpAddr>,
+        server: SocketAddr,
+        framing: impl Framing,
+    ) -> io::Result<Self> {
+        let role = Role::Dialler { server, source, not_before: Time::ZERO };
         Ok(Self::new((Ipv4Addr::UNSPECIFIED, 0).into(), role, Poll::new()?, Box::new(framing)))
     }
 
@@ -128,13 +137,13 @@ impl Transport for Tcp {
     }
 
     fn send(&mut self, now: Time, frames: &mut Frames) -> io::Result<()> {
-        if let Role::Dialler { server, not_before } = &mut self.role
+        if let Role::Dialler { server, source, not_before } = &mut self.role
             && self.streams.len() == 0
             && *not_before <= now
             && !frames.is_empty()
         {
             *not_before = now + REDIAL;
-            let socket = socket::dial(*server);
+            let socket = socket::dial(*source, *server);
             self.address = socket.iter().find_map(|socket| socket.local_addr().ok()).unwrap_or(self.address);
             self.streams.add(now, self.poll.registry(), *server, socket, false);
         }

@@ -1,7 +1,7 @@
 //! Sockets, with the options that a game wants.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use mio::net::{TcpListener, TcpStream};
@@ -41,8 +41,18 @@ pub fn accept(listener: &TcpListener) -> io::Result<(TcpStream, SocketAddr)> {
     Ok((socket, peer))
 }
 
-pub fn dial(server: SocketAddr) -> io::Result<TcpStream> {
-    TcpStream::connect(server).inspect(|socket| tune(&SockRef::from(socket)))
+pub fn dial(source: Option<IpAddr>, server: SocketAddr) -> io::Result<TcpStream> {
+    let Some(source) = source else {
+        return TcpStream::connect(server).inspect(|socket| tune(&SockRef::from(socket)));
+    };
+    let socket = bind((source, 0).into(), Type::STREAM, tune)?;
+    match socket.connect(&server.into()) {
+        #[cfg(unix)]
+        Err(error) if error.raw_os_error() == Some(libc::EINPROGRESS) => {}
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+        connected => connected?,
+    }
+    Ok(TcpStream::from_std(socket.into()))
 }
 
 /// Whether a socket that was dialled has got through.
