@@ -12,8 +12,8 @@ use socket2::SockRef;
 
 use super::resolve;
 use crate::driver::{Address, Clock, Scheme};
-use crate::transport::Shaper;
 use crate::transport::socket::grow_buffer;
+use crate::transport::{Frames, Path, Shaper, Transport, Udp};
 use crate::{Conditions, Error, Result, Time};
 
 const FRONT: Token = Token(usize::MAX);
@@ -28,13 +28,13 @@ const BOOKKEEPING: usize = 128;
 pub struct Proxy {
     poll: Poll,
     events: Events,
-    front: UdpSocket,
+    front: Udp,
     server: SocketAddr,
     conditions: Conditions,
     max_clients: usize,
     idle_timeout: Duration,
     clients: Slab<Client>,
-    by_address: HashMap<SocketAddr, usize>,
+    by_path: HashMap<Path, usize>,
     timers: BTreeSet<(Time, usize)>,
     /// Sockets that may have more to read.
     readable: BTreeSet<Token>,
@@ -46,7 +46,7 @@ pub struct Proxy {
 }
 
 struct Client {
-    address: SocketAddr,
+    path: Path,
     socket: UdpSocket,
     to_server: Shaper<Arc<Held>>,
     to_client: Shaper<Arc<Held>>,
@@ -73,7 +73,8 @@ impl Proxy {
             return Err(Error::Address { text: to.into(), problem: "this is the proxy's own address" });
         }
         let poll = Poll::new()?;
-        let front = open(&poll, address, FRONT).map_err(|source| Error::Bind { address, source })?;
+        let mut front = Udp::bind(address).map_err(|source| Error::Bind { address, source })?.of_any_size();
+        poll.registry().register(front.source(), FRONT, Interest::READABLE)?;
         Ok(Self {
             poll,
             events: Events::with_capacity(256),
@@ -83,7 +84,7 @@ impl Proxy {
             max_clients: 1000,
             idle_timeout: Duration::from_secs(60),
             clients: Slab::new(),
-            by_address: HashMap::new(),
+            by_path: HashMap::new(),
             timers: BTreeSet::new(),
             readable: BTreeSet::new(),
             served: 0,
@@ -105,7 +106,7 @@ impl Proxy {
 
     /// Where it listens, with its real port.
     pub fn local_addr(&self) -> Result<SocketAddr> {
-        Ok(self.front.local_addr()?)
+        Ok(self.front.local_addr())
     }
 
     /// How many clients it serves now.
@@ -123,7 +124,12 @@ impl Proxy {
             _ => self.readable.extend(self.events.iter().map(|event| event.token())),
         }
         for token in std::mem::take(&mut self.readable) {
-            if (0..BATCH).all(|_| self.receive(token)) {
+            let has_more = if token == FRONT {
+                self.hear_clients()
+            } else {
+                (0..BATCH).all(|_| self.hear_server(token.0))
+            };
+            if has_more {
                 self.readable.insert(token);
             }
         }
@@ -134,40 +140,52 @@ impl Proxy {
         Ok(())
     }
 
-    /// Takes one datagram from a socket, and returns whether there may be another.
-    fn receive(&mut self, token: Token) -> bool {
-        let socket = self.clients.get(token.0).map(|client| &client.socket);
-        let Some(socket) = socket.or((token == FRONT).then_some(&self.front)) else { return false };
-        let (len, source) = match socket.recv_from(&mut self.buffer) {
-            Ok(received) => received,
-            Err(error) => return error.kind() != ErrorKind::WouldBlock,
-        };
-        let index = if token == FRONT { self.client_at(source) } else { Some(token.0) };
-        let Some(index) = index else { return true };
-        let (now, client) = (self.clock.now(), &mut self.clients[index]);
-        client.active_at = now;
-        let shaper = if token == FRONT { &mut client.to_server } else { &mut client.to_client };
-        let has_room = self.held.fetch_add(len + BOOKKEEPING, Relaxed) < MAX_HELD;
-        let datagram = Held(self.buffer[..len].to_vec(), self.held.clone());
-        if has_room {
-            shaper.push(now, len, Arc::new(datagram));
+    /// Takes a batch of datagrams from clients, and returns whether there may be more.
+    fn hear_clients(&mut self) -> bool {
+        let mut batch = Vec::new();
+        let more =
+            self.front.receive(self.clock.now(), &mut |path, bytes| batch.push((path, bytes.to_vec())));
+        for (path, bytes) in batch {
+            if let Some(index) = self.client_at(path) {
+                self.pass(index, bytes, |client| &mut client.to_server);
+            }
         }
-        self.serve(now, index);
+        more.unwrap_or_else(|error| error.kind() != ErrorKind::WouldBlock)
+    }
+
+    /// Takes one datagram for a client, and returns whether there may be another.
+    fn hear_server(&mut self, index: usize) -> bool {
+        let Some(client) = self.clients.get(index) else { return false };
+        match client.socket.recv(&mut self.buffer) {
+            Ok(len) => self.pass(index, self.buffer[..len].to_vec(), |client| &mut client.to_client),
+            Err(error) => return error.kind() != ErrorKind::WouldBlock,
+        }
         true
     }
 
-    fn client_at(&mut self, address: SocketAddr) -> Option<usize> {
-        match self.by_address.get(&address) {
+    fn pass(&mut self, index: usize, bytes: Vec<u8>, way: fn(&mut Client) -> &mut Shaper<Arc<Held>>) {
+        let (now, client, len) = (self.clock.now(), &mut self.clients[index], bytes.len());
+        client.active_at = now;
+        let has_room = self.held.fetch_add(len + BOOKKEEPING, Relaxed) < MAX_HELD;
+        let datagram = Held(bytes, self.held.clone());
+        if has_room {
+            way(client).push(now, len, Arc::new(datagram));
+        }
+        self.serve(now, index);
+    }
+
+    fn client_at(&mut self, path: Path) -> Option<usize> {
+        match self.by_path.get(&path) {
             Some(&index) => Some(index),
             None if self.clients.len() >= self.max_clients => None,
             None => self
-                .add_client(address)
-                .inspect_err(|error| log::debug!("cannot serve {address}: {error}"))
+                .add_client(path)
+                .inspect_err(|error| log::debug!("cannot serve {}: {error}", path.remote))
                 .ok(),
         }
     }
 
-    fn add_client(&mut self, address: SocketAddr) -> io::Result<usize> {
+    fn add_client(&mut self, path: Path) -> io::Result<usize> {
         let local = match self.server {
             server if server.ip().is_loopback() => SocketAddr::new(server.ip(), 0),
             SocketAddr::V4(_) => (Ipv4Addr::UNSPECIFIED, 0).into(),
@@ -178,8 +196,8 @@ impl Proxy {
         self.served += 1;
         let [to_server, to_client] = [0, 1].map(|way| Shaper::new(self.conditions, 2 * self.served + way));
         let (active_at, timer) = (Time::ZERO, Time::NEVER);
-        let index = self.clients.insert(Client { address, socket, to_server, to_client, active_at, timer });
-        self.by_address.insert(address, index);
+        let index = self.clients.insert(Client { path, socket, to_server, to_client, active_at, timer });
+        self.by_path.insert(path, index);
         Ok(index)
     }
 
@@ -191,7 +209,9 @@ impl Proxy {
             (_, client.active_at) = (client.socket.send(&datagram.0), now);
         }
         while let Some(datagram) = client.to_client.pop(now) {
-            (_, client.active_at) = (self.front.send_to(&datagram.0, client.address), now);
+            let mut frames = Frames::default();
+            frames.push(client.path, &datagram.0);
+            (_, client.active_at) = (self.front.send(now, &mut frames), now);
         }
         client.timer = match client.to_server.next_arrival().min(client.to_client.next_arrival()) {
             Time::NEVER => client.active_at + self.idle_timeout,
@@ -200,7 +220,7 @@ impl Proxy {
         if now < client.timer {
             self.timers.insert((client.timer, index));
         } else {
-            self.by_address.remove(&self.clients.remove(index).address);
+            self.by_path.remove(&self.clients.remove(index).path);
         }
     }
 }

@@ -119,3 +119,17 @@ fn the_command_delays_both_ways_and_a_game_plays_through_it() {
     let (_process, front) = proxy(&["--latency", "10", "--jitter", "5", "--loss", "10"]);
     assert!(settle(Client::builder().connect(front, &mut ())).0.net().is_connected());
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn on_a_wildcard_it_answers_from_the_address_that_was_written_to() {
+    let (server, client) = (socket(), socket());
+    let mut proxy =
+        Proxy::new("0.0.0.0:0", &server.local_addr().unwrap().to_string(), Conditions::new()).unwrap();
+    for host in [2, 3, 2] {
+        let front = SocketAddr::from(([127, 0, 0, host], proxy.local_addr().unwrap().port()));
+        client.send_to(b"question", front).unwrap();
+        server.send_to(b"answer", next(&mut proxy, &server).1).unwrap();
+        assert_eq!(next(&mut proxy, &client), (b"answer".into(), front));
+    }
+}

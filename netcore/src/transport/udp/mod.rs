@@ -82,6 +82,12 @@ impl Udp {
         self.batches.iter_mut().for_each(|batches| batches.set_max_datagram(u16::MAX.into()));
         self
     }
+
+    /// For a loop that has a poll of its own.
+    #[cfg(feature = "diagnostics")]
+    pub(crate) fn source(&mut self) -> &mut impl mio::event::Source {
+        &mut self.socket
+    }
 }
 
 /// IPv4 peers of a dual-stack socket are shown by their IPv4 address.
