@@ -54,7 +54,13 @@ pub(crate) fn parse(bytes: &[u8]) -> io::Result<ServerKey> {
 /// The file appears whole or not at all.
 fn create(path: &Path, key: &ServerKey) -> io::Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    std::fs::create_dir_all(folder)?;
+    std::fs::create_dir_all(folder).map_err(|error| match error.kind() {
+        // The system's "File exists" would seem to be about the key.
+        ErrorKind::AlreadyExists => {
+            io::Error::new(ErrorKind::NotADirectory, format!("{} is not a folder", folder.display()))
+        }
+        kind => io::Error::new(kind, format!("cannot make the folder {}: {error}", folder.display())),
+    })?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     writeln!(file, "{LABEL} {}", *Zeroizing::new(hex::encode(&key.secret[..])))?;
     file.as_file().sync_all()?;

@@ -1,6 +1,8 @@
 //! The `netcore` command. `discover` broadcasts, so its test is among those of the LAN.
 
+use std::io::{self, BufRead, BufReader};
 use std::net::UdpSocket;
+use std::process::Stdio;
 
 use netcore::ServerKey;
 use netcore::master::Registration;
@@ -40,6 +42,7 @@ fn keygen_writes_a_private_key_that_a_server_uses_and_never_overwrites() {
     assert!(outcome(netcore(&["keygen"]).arg(&file)).unwrap_err().contains("exists"));
     assert_eq!(ServerKey::load_or_create(&file).unwrap().public().to_string(), public.trim());
     assert_eq!(std::fs::read_dir(file.parent().unwrap()).unwrap().count(), 1);
+    assert!(outcome(netcore(&["keygen"]).arg(file.join("k"))).unwrap_err().contains("key is not a folder"));
     #[cfg(unix)]
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&file.metadata().unwrap()) & 0o777, 0o600);
 }
@@ -145,4 +148,29 @@ fn mistakes_name_their_cause_and_never_a_password() {
         let complaint = run(&[command, rest].concat()).unwrap_err();
         assert!(complaint.contains(cause) && !complaint.contains("hunter2"), "{complaint}");
     }
+}
+
+#[test]
+fn a_closed_output_stops_no_server_and_hides_no_failure() {
+    let unread = |arguments: &[&str]| {
+        let mut command = netcore(arguments);
+        command.stdout(io::pipe().unwrap().1).stderr(Stdio::piped()).env("RUST_LOG", "off");
+        command
+    };
+    let serve = |arguments: &[&str]| {
+        let mut child = unread(arguments).args(["--listen", "127.0.0.1:0"]).spawn().unwrap();
+        let line = BufReader::new(child.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+        (child, line.split_once("listening on ").expect(&line).1.to_owned())
+    };
+    let (master, address) = serve(&["master"]);
+    let (proxy, address) = serve(&["proxy", "--to", &address]);
+    let answered = outcome(&mut unread(&["ping", &address, "--timeout", "60"]));
+    for mut child in [master, proxy] {
+        let _ = (child.kill(), child.wait());
+    }
+    assert_eq!(answered, Ok(String::new()));
+
+    let deaf = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let ping = ["ping", &deaf.local_addr().unwrap().to_string(), "--count", "2", "--timeout", "0"];
+    assert!(outcome(&mut unread(&ping)).unwrap_err().contains("no answer"));
 }

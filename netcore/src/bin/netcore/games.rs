@@ -1,6 +1,5 @@
 //! `discover` and `list`.
 
-use std::io::{self, Write};
 use std::num::NonZeroU16;
 use std::time::{Duration, Instant};
 
@@ -11,7 +10,7 @@ use netcore::master::Browser;
 use netcore::{Client, printable};
 use serde_json::json;
 
-use crate::{Outcome, in_millis, seconds};
+use crate::{Outcome, in_millis, note, print, seconds};
 
 #[derive(Args)]
 pub struct Discover {
@@ -108,12 +107,11 @@ impl View {
 
     fn show(&self, games: &[GameEntry]) -> Outcome {
         if games.is_empty() && !self.json {
-            eprintln!("no games found");
+            note("no games found");
             return Ok(());
         }
         let lines = if self.json { games.iter().map(json_line).collect() } else { table(games) };
-        let mut out = io::stdout().lock();
-        Ok(lines.iter().try_for_each(|line| writeln!(out, "{line}"))?)
+        Ok(lines.iter().try_for_each(|line| print(line).map(drop))?)
     }
 }
 

@@ -1,11 +1,15 @@
 //! The `netcore` command: finds games, runs a master, and looks at networks.
 
+// These panic if nobody reads.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod games;
 mod master;
 mod ping;
 mod proxy;
 
 use std::error::Error;
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -58,19 +62,34 @@ fn main() -> ExitCode {
         Command::Ping(options) => options.run(),
         Command::Proxy(options) => options.run(),
     };
-    // A reader such as `head` may have seen enough.
-    let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
-    match outcome {
-        Err(error) if !error.downcast_ref().is_some_and(is_closed_pipe) => {
-            eprintln!("netcore: {error}");
-            ExitCode::FAILURE
-        }
-        _ => ExitCode::SUCCESS,
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    note(format_args!("netcore: {error}"));
+    ExitCode::FAILURE
+}
+
+/// Returns whether anyone still reads. A reader such as `head` may have seen enough, which is no failure.
+fn print(line: impl Display) -> Result<bool, String> {
+    match writeln!(io::stdout(), "{line}") {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => Err(format!("cannot write the output: {error}")),
+    }
+}
+
+fn note(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// A server is of use even without an output, so it goes on.
+fn announce(address: impl Display) {
+    if print(format_args!("listening on {address}")) != Ok(true) {
+        note(format_args!("cannot write the output; listening on {address}"));
     }
 }
 
 fn keygen(file: PathBuf) -> Outcome {
-    Ok(writeln!(io::stdout(), "{}", ServerKey::create_new(file)?.public())?)
+    print(ServerKey::create_new(file)?.public())?;
+    Ok(())
 }
 
 /// A number from 0 to `most`, which may have a fraction and be followed by its `unit`.

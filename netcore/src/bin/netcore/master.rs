@@ -5,7 +5,7 @@ use clap::Args;
 use netcore::Server;
 use netcore::master::Master;
 
-use crate::Outcome;
+use crate::{Outcome, announce};
 
 const TOKEN_VARIABLE: &str = "NETCORE_MASTER_TOKEN";
 
@@ -41,7 +41,7 @@ impl Options {
         }
         let mut config = Server::builder();
         (config.listen, config.key_file) = (self.listen, self.key_file);
-        Ok(config.run(&mut master.on_listening(|net| println!("listening on {}", net.join_string())))?)
+        Ok(config.run(&mut master.on_listening(|net| announce(net.join_string())))?)
     }
 
     /// Never from an argument, which every user of the machine can read.

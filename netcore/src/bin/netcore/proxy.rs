@@ -4,7 +4,7 @@ use clap::Args;
 use netcore::Conditions;
 use netcore::diagnostics::Proxy;
 
-use crate::{Outcome, amount, seconds};
+use crate::{Outcome, amount, announce, seconds};
 
 #[derive(Args)]
 pub struct Options {
@@ -43,7 +43,7 @@ impl Options {
         let delays = Conditions::new().seed(self.seed).latency(self.latency).jitter(self.jitter);
         let proxy = Proxy::new(&self.listen, &self.to, delays.loss(self.loss / 100.0))?;
         let mut proxy = proxy.max_clients(self.max_clients).idle_timeout(self.idle);
-        println!("listening on {}", proxy.local_addr()?);
+        announce(proxy.local_addr()?);
         loop {
             proxy.poll(Duration::from_secs(60))?;
         }
