@@ -126,7 +126,7 @@ fn any_input_is_shown_as_text() {
     let input = [b"\xef\xbb\xbfone\r\n\xff\n\x1b[2Ja\rb\n", too_long.as_bytes(), "\n\nこんにちは".as_bytes()];
     let zoe = Chat::client(&format!(" udp://{address} "), " Zoë ", &[]).finish(input.concat());
     assert_eq!(zoe.lines, ["Zoë: one", "Zoë: \u{fffd}", r"Zoë: \u{1b}[2Ja\rb", "Zoë: ", "Zoë: こんにちは"]);
-    assert!(zoe.errors.contains("was not sent"));
+    zoe.assert_failed("was not sent");
 }
 
 #[test]
@@ -188,4 +188,13 @@ fn ctrl_c_on_a_client_frees_its_place() {
     assert_eq!(ada.say("hello"), "ada: hello");
     assert_eq!(ada.interrupt().code, Some(0));
     assert_eq!(Chat::client(&address, "bo", &[]).finish("").lines, ["ada: hello"]);
+}
+
+#[test]
+fn a_client_that_cannot_print_says_so() {
+    let (_server, address) = Chat::listen("server", &[]);
+    assert_eq!(Chat::client(&address, "ada", &[]).finish("hello").code, Some(0));
+    let mut command = Command::new(env!("CARGO_BIN_EXE_chat"));
+    command.args(["client", &address, "--name", "bo"]).stdout(std::io::pipe().unwrap().1);
+    assert!(netcore_tests::outcome(&mut command).unwrap_err().contains("cannot write the output"));
 }

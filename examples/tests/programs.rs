@@ -1,6 +1,10 @@
-//! The tour and the README's example, run as a user runs them.
+//! The tour, the README's example and what all servers share, run as a user runs them.
 
-use std::process::Command;
+use std::io::{self, BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use netcore::prelude::*;
+use netcore_tests::{ms, poll_until};
 
 fn output_of(program: &str) -> String {
     let output = Command::new(program).output().unwrap();
@@ -42,4 +46,36 @@ fn the_readme_shows_the_echo_program_in_forty_lines() {
     assert!(include_str!("../../README.md").contains(&format!("```rust\n{source}```")));
     assert!(source.lines().filter(|line| !line.is_empty()).count() <= 40);
     assert_eq!(output_of(env!("CARGO_BIN_EXE_echo")), "the server says \"hello\"\n");
+}
+
+struct Visitor(bool);
+
+impl ClientCallbacks for Visitor {
+    fn on_failed_to_connect(&mut self, _: &ClientNet, reason: ConnectFailure) {
+        self.0 = reason == ConnectFailure::BadLoginData;
+    }
+}
+
+#[test]
+fn a_server_whose_output_is_closed_still_serves() {
+    let folder = tempfile::tempdir().unwrap();
+    let servers: [(_, &[_]); 3] = [
+        (env!("CARGO_BIN_EXE_chat"), &["server"]),
+        (env!("CARGO_BIN_EXE_arena"), &["server", "--classic", "127.0.0.1:0"]),
+        (env!("CARGO_BIN_EXE_message-server"), &["--db", "db"]),
+    ];
+    for (program, arguments) in servers {
+        let mut command = Command::new(program);
+        command.args(arguments).args(["--listen", "127.0.0.1:0"]).env_remove("AGONES_SDK_HTTP_PORT");
+        command.current_dir(&folder).stdout(io::pipe().unwrap().1).stderr(Stdio::piped());
+        let mut server = command.spawn().unwrap();
+        let line = BufReader::new(server.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+        let address = line.split_once("listening on ").expect(&line).1.trim_end_matches(" (native)");
+        // It has no login data, so each server answers with a denial.
+        let mut visitor = Visitor(false);
+        let mut client = Client::builder().connect(address, &mut visitor).unwrap();
+        poll_until(|| client.poll(&mut visitor, ms(10)).map(|()| !client.is_running()).unwrap());
+        let _ = (server.kill(), server.wait());
+        assert!(visitor.0, "{program}");
+    }
 }

@@ -153,3 +153,44 @@ fn a_busy_disk_holds_up_acks_and_logins_but_not_the_loop() {
     assert!(bob.is_approved());
     assert_eq!(guest.frame().read::<packs::RegisterAck>().success.0, Some(true));
 }
+
+#[test]
+fn a_new_name_has_no_colon_and_only_the_invisible_characters_that_it_needs() {
+    let server = Server::with(&[]);
+    let mut guest = server.connect(Kind::Packs);
+    let misleading = [
+        "bob:smith",
+        "\u{200b} (push)",
+        "\u{2800}(push)",
+        "\u{3164}(push)",
+        "\u{301} (push)",
+        "ada\u{200b}",
+        "ada\u{200d}",
+        "a\u{200c}da",
+        "a\u{ad}da",
+        "ada1\u{fe0f}",
+        "ada\u{e0061}",
+        "ada\u{fffd}",
+        "玩\u{200d}家",
+        "علی\u{200c}",
+        "علی\u{200c}\u{200c}رضا",
+    ];
+    for name in misleading {
+        assert!(!guest.register(name, "pw"), "{name:?}");
+    }
+    let needed = [
+        "علی\u{200c}رضا",
+        "ශ්\u{200d}රී",
+        "അര്\u{200d}",
+        "র\u{200d}্যাব",
+        "ᠨᠠᠷ\u{180e}ᠠ",
+        "葛\u{e0100}城",
+        "👩🏽\u{200d}🚀",
+        "🏳\u{fe0f}\u{200d}🌈",
+        "1\u{fe0f}\u{20e3}",
+        "🏴\u{e0067}\u{e0062}\u{e0073}\u{e0063}\u{e0074}\u{e007f}",
+    ];
+    for name in needed {
+        assert!(guest.register(name, "pw"), "{name:?}");
+    }
+}

@@ -6,17 +6,9 @@ use std::sync::mpsc::channel;
 
 use netcore_examples::{commands, packs};
 use netcore_tests::{ms, secs};
-use rusqlite::Connection;
 
 use crate::peer::{Frame, Kind, Peer, register};
-use crate::server::{Server, head, request, status};
-
-/// Runs `sql` on the server's file. While the connection holds a transaction, the server's disk is stuck.
-fn meddle(server: &Server, sql: &str) -> Connection {
-    let db = Connection::open(server.db()).unwrap();
-    db.execute_batch(sql).unwrap();
-    db
-}
+use crate::server::{Server, head, meddle, request, status};
 
 fn is_registered(peer: &mut Peer) -> bool {
     peer.frame().read::<packs::RegisterAck>().success.0.unwrap()

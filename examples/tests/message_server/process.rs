@@ -111,3 +111,26 @@ fn sigterm_closes_connections_and_leaves_one_private_file() {
     let copy = Server::on(Some(&fs::read(server.db()).unwrap()));
     assert_eq!(contents(&copy.log_in(Kind::Packs, "bob").catch_up()), ["kept"]);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_file_that_cannot_be_used_is_named_and_nothing_is_made_beside_it() {
+    for file in ["db", "db-lock", "db-wal"] {
+        let folder = tempfile::tempdir().unwrap();
+        assert!(Command::new("mkfifo").arg(folder.path().join(file)).status().unwrap().success());
+        let reason =
+            format!("{file}{}: it is not a regular file", if file == "db" { "" } else { " beside it" });
+        assert_refuses_to_start(&mut command(&folder.path().join("db"), &["--packs"]), &reason);
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), if file == "db" { 1 } else { 2 });
+    }
+}
+
+#[test]
+fn each_address_of_a_list_has_its_own_label() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = command(&folder.path().join("db"), &["--commands", "--http"]);
+    let mut server = netcore_tests::Process::spawn(command.args(["--packs", "127.0.0.1:0,127.0.0.1:0"]));
+    for label in ["packs)", "packs)", "commands)", "http)"] {
+        assert_eq!(server.hear(" ("), label);
+    }
+}

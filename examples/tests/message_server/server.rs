@@ -8,6 +8,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use netcore_tests::StoppedClock;
+use rusqlite::Connection;
 use tempfile::TempDir;
 
 use crate::peer::{Kind, Peer, SINK};
@@ -144,4 +145,11 @@ pub fn exchange(address: &str, request: &[u8]) -> io::Result<String> {
 /// 0 if there is no response.
 pub fn status(response: &str) -> u16 {
     response.split(' ').nth(1).map_or(0, |status| status.parse().unwrap())
+}
+
+/// Runs `sql` on the server's file. While the connection holds a transaction, the server's disk is stuck.
+pub fn meddle(server: &Server, sql: &str) -> Connection {
+    let db = Connection::open(server.db()).unwrap();
+    db.execute_batch(sql).unwrap();
+    db
 }

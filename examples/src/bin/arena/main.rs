@@ -1,5 +1,8 @@
 //! A top-down shooter for the terminal, with an authoritative server.
 
+// These panic if nobody reads.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod client;
 mod game;
 mod options;
@@ -9,7 +12,7 @@ mod terminal;
 mod tests;
 
 use std::error::Error;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -17,6 +20,7 @@ use std::time::Duration;
 
 use clap::Parser;
 use netcore::prelude::*;
+use netcore_examples::output::{exit_code, print};
 
 use crate::client::squad::Squad;
 use crate::client::view::View;
@@ -43,10 +47,7 @@ fn main() -> ExitCode {
             bots(&network.config(), &address, count, seconds)
         }
     };
-    let Err(reason) = outcome else { return ExitCode::SUCCESS };
-    // The reason may be that the terminal is gone.
-    let _ = writeln!(io::stderr(), "arena: {reason}");
-    ExitCode::FAILURE
+    exit_code("arena", outcome)
 }
 
 fn serve(options: ServerOptions) -> Outcome {
@@ -88,9 +89,10 @@ fn host(server: ServerOptions, player: &PlayerOptions, bots: u16) -> Outcome {
 fn bots(config: &ClientConfig, address: &str, count: u16, duration: Duration) -> Outcome {
     let mut squad = Squad::connect(config, address, count)?;
     let outcome = squad.play(duration, &Quit::on_signal()?);
-    println!("{squad}");
+    let printed = print(&squad);
     squad.stop()?;
-    outcome
+    outcome?;
+    Ok(printed?)
 }
 
 fn without_key(join_string: &str) -> &str {

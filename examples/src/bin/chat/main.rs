@@ -1,5 +1,8 @@
 //! A console chat, as a dedicated server, a client or a listen server.
 
+// These panic if nobody reads.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod messages;
 mod room;
 mod window;
@@ -12,6 +15,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser};
 use netcore::prelude::*;
+use netcore_examples::output::exit_code;
 
 use crate::room::Room;
 use crate::window::Window;
@@ -82,13 +86,7 @@ impl ServerOptions {
 
 fn main() -> ExitCode {
     env_logger::Builder::from_env(env_logger::Env::default().default_filter_or("warn")).init();
-    match run(Command::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(reason) => {
-            eprintln!("chat: {reason}");
-            ExitCode::FAILURE
-        }
-    }
+    exit_code("chat", run(Command::parse()))
 }
 
 fn run(command: Command) -> Result<(), Box<dyn Error>> {
@@ -97,21 +95,21 @@ fn run(command: Command) -> Result<(), Box<dyn Error>> {
         Command::Client { address, name, password, allow_unverified_server } => {
             let mut config = Client::builder().login(&name).password(password.unwrap_or_default());
             config.allow_unverified_server = allow_unverified_server;
-            let mut window = Window::new();
+            let mut window = Window::default();
             let mut client = config.connect(address, &mut window)?;
             let net = client.net().clone();
             ctrlc::set_handler(move || net.disconnect())?;
             while client.is_running() {
                 client.poll(&mut window, Duration::MAX)?;
             }
-            window.outcome()
+            window.dialogue.outcome()
         }
         Command::Host { server, name } => {
-            let mut window = Window::new();
+            let mut window = Window::default();
             let mut host = server.config().host(Client::builder().login(&name), &mut Room, &mut window)?;
             window.own_server = Some(host.server().clone());
             host.run(&mut Room, &mut window)?;
-            window.outcome()
+            window.dialogue.outcome()
         }
     }
 }

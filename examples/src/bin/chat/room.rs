@@ -1,6 +1,7 @@
 //! The server.
 
 use netcore::prelude::*;
+use netcore_examples::output::{announce, note};
 
 use crate::messages::{Goodbye, Said, Say};
 
@@ -13,8 +14,8 @@ struct Name(String);
 #[netcore::rpcs]
 impl ServerCallbacks for Room {
     fn on_server_initialized(&mut self, net: &ServerNet) {
-        println!("listening on {}", net.join_address());
-        eprintln!("join string: {}", net.join_string());
+        announce(net.join_address());
+        note(format_args!("join string: {}", net.join_string()));
     }
 
     fn on_player_approval(&mut self, _: &ServerNet, approval: &mut Approval) -> Result<(), Denial> {

@@ -1,21 +1,23 @@
 //! Prints what arrives, while a thread of its own sends the input.
 
-use std::io::{self, BufRead, Read, Write};
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::thread::{self, JoinHandle};
+use std::io::{self, BufRead, Read};
+use std::sync::mpsc::channel;
 use std::time::Duration;
 
 use netcore::prelude::*;
 use netcore::printable;
+use netcore_examples::dialogue::{Dialogue, Pace};
+use netcore_examples::names;
 use netcore_examples::native::{CatchUp, Credentials, Refused};
+use netcore_examples::output::note;
 use netcore_examples::packs::{Push, PushAck, Text, TextAck};
 
 use crate::Outcome;
 
 /// Longer than any line that fits a pack.
 const MAX_LINE: u64 = 4096;
-/// Input is read only this many lines ahead of its outcome, so that a paste of any size fits the queue.
-const LINES_AHEAD: usize = 512;
+/// How soon Ctrl-C and the end of the input are noticed.
+const GLANCE: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -36,25 +38,62 @@ pub fn run(Options { address, name, password, register }: Options) -> Outcome {
     let mut console = Console::default();
     let credentials = Credentials { username: &name, password: &password, register };
     let mut client = Client::builder().login(&credentials).connect(address, &mut console)?;
-    let net = client.net().clone();
-    ctrlc::set_handler(move || net.disconnect())?;
+    let (interrupt, interrupts) = channel();
+    ctrlc::set_handler(move || _ = interrupt.send(()))?;
     while client.is_running() {
-        client.poll(&mut console, Duration::MAX)?;
+        if interrupts.try_recv().is_ok() {
+            console.interrupt(client.net());
+        } else if console.stage == Stage::Talking && console.dialogue.has_input_ended() {
+            console.enter(Stage::CatchingUp, client.net());
+        }
+        client.poll(&mut console, GLANCE)?;
     }
-    console.failure.map_or(Ok(()), |failure| Err(failure.into()))
+    console.dialogue.outcome()
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Stage {
+    #[default]
+    Talking,
+    /// Waits for the outcome of each line, and for the messages that were waiting.
+    CatchingUp,
+    /// Waits until the server has taken the acks, which its inbound rate may hold up.
+    Leaving,
 }
 
 #[derive(Default)]
 struct Console {
-    /// Says at the end whether every line was sent.
-    input: Option<JoinHandle<io::Result<bool>>>,
-    /// Holds one item for each line that has no outcome yet.
-    unanswered: Option<Receiver<()>>,
-    failure: Option<String>,
+    dialogue: Dialogue,
+    stage: Stage,
+    /// How many `CatchUp`s have not come back.
+    awaited: u32,
+    has_acknowledged: bool,
 }
 
 impl Console {
-    /// A message that could not be shown is not acknowledged, and so comes again.
+    /// The stage lasts until the server has dealt with all that was sent before it.
+    fn enter(&mut self, stage: Stage, net: &ClientNet) {
+        if stage == Stage::Leaving {
+            self.dialogue.close();
+        }
+        (self.stage, self.awaited) = (stage, self.awaited + 1);
+        if net.rpc(&CatchUp).is_err() {
+            net.disconnect();
+        }
+    }
+
+    fn interrupt(&mut self, net: &ClientNet) {
+        if self.has_acknowledged {
+            if self.stage != Stage::Leaving {
+                return self.enter(Stage::Leaving, net);
+            }
+            self.dialogue.fail("some messages may come again");
+        }
+        self.dialogue.close();
+        net.disconnect();
+    }
+
+    /// A message that is not shown is not acknowledged, and so comes again.
     fn show(
         &mut self,
         net: &ClientNet,
@@ -62,82 +101,82 @@ impl Console {
         content: Option<&str>,
         ack: &impl Rpc,
     ) -> netcore::Result<()> {
-        if writeln!(io::stdout(), "{}: {}", printable(from), printable(content.unwrap_or_default())).is_ok() {
+        if self.dialogue.show(from, content.unwrap_or_default()) {
+            self.has_acknowledged = true;
             return net.rpc(ack);
         }
-        net.disconnect();
+        if self.stage != Stage::Leaving {
+            self.enter(Stage::Leaving, net);
+        }
         Ok(())
     }
-
-    fn answered(&self) {
-        self.unanswered.iter().for_each(|lines| _ = lines.try_recv());
-    }
 }
-
-const SOME_UNSENT: &str = "some lines were not sent";
 
 #[netcore::rpcs]
 impl ClientCallbacks for Console {
     fn on_connected_to_server(&mut self, net: &ClientNet, _: ApprovalData) {
-        let (net, (sent, unanswered)) = (net.clone(), sync_channel(LINES_AHEAD));
-        self.unanswered = Some(unanswered);
-        self.input = Some(thread::spawn(move || {
-            let all_sent = send_input(&net, &sent);
-            // If this fails the connection is gone, which its own callback reports.
-            let _ = net.rpc(&CatchUp);
-            all_sent
-        }));
+        let net = net.clone();
+        self.dialogue.read_input(move |pace| send_input(&net, pace), || ());
     }
 
     fn on_failed_to_connect(&mut self, _: &ClientNet, reason: ConnectFailure) {
-        self.failure = Some(format!("cannot log in: {reason}"));
+        self.dialogue.fail(format!("cannot log in: {reason}"));
     }
 
     fn on_disconnected_from_server(&mut self, _: &ClientNet, reason: DisconnectReason) {
         if reason != DisconnectReason::Left {
-            self.failure = Some(format!("disconnected: {reason}"));
+            self.dialogue.fail(format!("disconnected: {reason}"));
         }
     }
 
     #[rpc]
     fn text(&mut self, net: &ClientNet, text: Text<'_>) -> netcore::Result<()> {
         let ack = TextAck { message_id: text.message_id, ..Default::default() };
-        self.show(net, text.from_user.unwrap_or_default(), text.content, &ack)
+        match text.from_user.unwrap_or_default() {
+            from if names::is_plain(from) => self.show(net, from, text.content, &ack),
+            // An account that is older than the rule for names.
+            from => self.show(net, &format!("\"{}\"", from.escape_default()), text.content, &ack),
+        }
     }
 
     #[rpc]
     fn push(&mut self, net: &ClientNet, push: Push<'_>) -> netcore::Result<()> {
         let ack = PushAck { message_id: push.message_id, ..Default::default() };
-        // No name starts with a space, so no user can pose as the back end.
+        // No name starts with a space or anything invisible, so no user can pose as the back end.
         self.show(net, if push.message_id == 0 { " (room)" } else { " (push)" }, push.content, &ack)
     }
 
     #[rpc]
     fn stored(&mut self, _: &ClientNet, _: TextAck) {
-        self.answered();
+        self.dialogue.answered(true);
     }
 
     #[rpc]
     fn refused(&mut self, _: &ClientNet, refused: Refused<'_>) {
-        self.answered();
-        eprintln!("line {}: {}", refused.message_id, printable(refused.reason));
-        self.failure = Some(SOME_UNSENT.into());
+        self.dialogue.answered(false);
+        note(format_args!("line {}: {}", refused.message_id, printable(refused.reason)));
     }
 
     #[rpc]
     fn caught_up(&mut self, net: &ClientNet, _: CatchUp) {
-        match self.input.take().map(JoinHandle::join) {
-            Some(Ok(Ok(true))) => {}
-            Some(Ok(Err(error))) => self.failure = Some(format!("cannot read the input: {error}")),
-            _ => self.failure = Some(SOME_UNSENT.into()),
+        self.awaited = self.awaited.saturating_sub(1);
+        if self.stage != Stage::Leaving {
+            self.enter(Stage::Leaving, net);
+        } else if self.awaited == 0 {
+            net.disconnect();
         }
-        net.disconnect();
     }
 }
 
+/// The recipient and the content. `bob:smith: hi` has neither, as it could be meant for two users.
+fn split(line: &str) -> Option<(&str, &str)> {
+    let (to, content) = line.split_once(':')?;
+    (content.starts_with(char::is_whitespace) || !content.contains(':')).then(|| (to, content.trim_start()))
+}
+
 /// Each text's id is the number of its line.
-fn send_input(net: &ClientNet, sent: &SyncSender<()>) -> io::Result<bool> {
-    let (mut input, mut all_sent) = (io::stdin().lock(), true);
+fn send_input(net: &ClientNet, pace: &Pace) -> io::Result<()> {
+    let mut input = io::stdin().lock();
     for message_id in 1..=i32::MAX {
         let mut bytes = Vec::new();
         if (&mut input).take(MAX_LINE).read_until(b'\n', &mut bytes)? == 0 {
@@ -149,20 +188,16 @@ fn send_input(net: &ClientNet, sent: &SyncSender<()>) -> io::Result<bool> {
         }
         let line = String::from_utf8_lossy(&bytes);
         let line = line.trim_start_matches('\u{feff}').trim();
-        if let Some((to, content)) = line.split_once(':').filter(|_| !is_cut) {
-            let text = Text {
-                message_id,
-                to_user: Some(to),
-                content: Some(content.trim_start()),
-                ..Default::default()
-            };
-            if sent.send(()).is_err() || net.rpc(&text).is_err() {
-                return Ok(false);
+        if let Some((to, content)) = split(line).filter(|_| !is_cut) {
+            let text = Text { message_id, to_user: Some(to), content: Some(content), ..Default::default() };
+            if !pace.admit() || net.rpc(&text).is_err() {
+                break;
             }
         } else if !line.is_empty() {
-            eprintln!("line {message_id}: write NAME: text, in under 1,000 bytes");
-            all_sent = false;
+            pace.skip(format_args!(
+                "line {message_id}: write NAME: text, with a space after the colon, in under 1,000 bytes"
+            ));
         }
     }
-    Ok(all_sent)
+    Ok(())
 }

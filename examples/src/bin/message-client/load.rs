@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use clap::value_parser;
 use netcore::prelude::*;
 use netcore_examples::native::{Credentials, Refused};
+use netcore_examples::output::print;
 use netcore_examples::packs::{Text, TextAck};
 
 use crate::Outcome;
@@ -150,9 +151,9 @@ pub fn run(Options { address, clients, seconds, window, bytes }: Options) -> Out
     let (stored, elapsed) = (ring.total(|member| member.stored), start.elapsed().as_secs_f64());
     let sent = ring.total(|member| member.sent);
     ring.wait_until(|ring| ring.counts.received == sent && ring.total(|member| member.stored) == sent)?;
-    println!("{:.0} stored messages per second", stored as f64 / elapsed);
-    println!(
+    print(format_args!("{:.0} stored messages per second", stored as f64 / elapsed))?;
+    print(format_args!(
         "{clients} clients sent {sent} texts of {bytes} bytes in {elapsed:.1} s, and all were delivered"
-    );
+    ))?;
     Ok(())
 }

@@ -1,5 +1,8 @@
 //! A native client of the message server.
 
+// These panic if nobody reads.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod console;
 mod load;
 
@@ -7,6 +10,7 @@ use std::error::Error;
 use std::process::ExitCode;
 
 use clap::Parser;
+use netcore_examples::output::exit_code;
 
 /// A native client of message-server.
 #[derive(Parser)]
@@ -25,11 +29,5 @@ fn main() -> ExitCode {
         Command::Talk(options) => console::run(options),
         Command::Load(options) => load::run(options),
     };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(reason) => {
-            eprintln!("message-client: {reason}");
-            ExitCode::FAILURE
-        }
-    }
+    exit_code("message-client", outcome)
 }

@@ -6,6 +6,8 @@ use std::sync::mpsc::{Receiver, SyncSender, TrySendError, sync_channel};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use netcore_examples::names;
+
 use crate::name::Name;
 use crate::password::Hasher;
 use crate::post::{Post, User};
@@ -29,6 +31,8 @@ pub enum Refusal {
     WrongLogin,
     #[error("{}", Name::RULE)]
     BadName,
+    #[error("a user's name has no colon, and no invisible characters that its script does not need")]
+    MisleadingName,
     #[error("a password has 1 to 1,024 bytes")]
     BadPassword,
     #[error("the name is taken, or the server has no room for accounts")]
@@ -71,6 +75,10 @@ impl Accounts {
         answer: impl FnOnce(Result<User, Refusal>) + Send + 'static,
     ) {
         let name = match (Name::new(name), (1..=MAX_PASSWORD).contains(&password.len())) {
+            // Only a new name must be plain, so that no account is locked out.
+            (Some(name), true) if intent == Intent::Register && !names::is_plain(name.as_str()) => {
+                return answer(Err(Refusal::MisleadingName));
+            }
             (Some(name), true) => name,
             _ if intent == Intent::LogIn => return answer(Err(Refusal::WrongLogin)),
             (None, _) => return answer(Err(Refusal::BadName)),

@@ -3,6 +3,9 @@
 //! The loop in `lobby` only hands work on. Passwords go to the threads of `accounts`, and whatever
 //! touches the disk to the thread of `post`. Both answer through a clone of the net.
 
+// These panic if nobody reads.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod accounts;
 mod http;
 mod lobby;
@@ -19,6 +22,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use netcore::dialect::Dialect;
 use netcore::prelude::*;
+use netcore_examples::output::{announce, exit_code, note};
 use netcore_examples::{commands, packs};
 
 use crate::http::BackEnd;
@@ -54,13 +58,7 @@ struct Options {
 
 fn main() -> ExitCode {
     env_logger::Builder::from_env(env_logger::Env::default().default_filter_or("warn")).init();
-    match run(Options::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(reason) => {
-            eprintln!("message-server: {reason}");
-            ExitCode::FAILURE
-        }
-    }
+    exit_code("message-server", run(Options::parse()))
 }
 
 fn config() -> ServerConfig {
@@ -91,8 +89,9 @@ fn run(options: Options) -> Result<(), Box<dyn Error>> {
     let mut labels = Vec::new();
     for (address, label, dialect) in dialects {
         if let Some(address) = address {
+            // Each address between commas gets a socket.
+            labels.extend(address.split(',').map(|_| label));
             config = config.listen_dialect(dialect, address);
-            labels.push(label);
         }
     }
 
@@ -101,17 +100,17 @@ fn run(options: Options) -> Result<(), Box<dyn Error>> {
     let mut lobby = Lobby::new(post.clone(), |net| {
         working = Some(clerk.start(net.clone()));
         for address in net.local_addrs() {
-            println!("listening on {address} (native)");
+            announce(format_args!("{address} (native)"));
         }
         for (address, label) in net.dialect_addrs().iter().zip(labels) {
-            println!("listening on {address} ({label})");
+            announce(format_args!("{address} ({label})"));
         }
         if let Some(back_end) = back_end {
-            println!("listening on {} (http)", back_end.address);
+            announce(format_args!("{} (http)", back_end.address));
             back_end.start(post.clone());
         }
         if !net.local_addrs().is_empty() {
-            eprintln!("native clients can pin the key {}", net.public_key());
+            note(format_args!("native clients can pin the key {}", net.public_key()));
         }
     });
     let served = config.run(&mut lobby);

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use netcore::prelude::*;
 use netcore_examples::classic::{Announce, NewBullets, RemoveBullets, ServerInfo, Update};
+use netcore_examples::output::{announce, note};
 
 use self::body::Body;
 use self::shot::{Impact, Shot};
@@ -28,9 +29,9 @@ pub struct Referee {
 #[netcore::rpcs]
 impl ServerCallbacks for Referee {
     fn on_server_initialized(&mut self, net: &ServerNet) {
-        println!("listening on {}", net.join_address());
-        net.dialect_addrs().iter().for_each(|address| println!("listening on {address} (classic)"));
-        eprintln!("join string: {}", net.join_string());
+        announce(net.join_address());
+        net.dialect_addrs().iter().for_each(|address| announce(format_args!("{address} (classic)")));
+        note(format_args!("join string: {}", net.join_string()));
     }
 
     fn on_player_approval(&mut self, _: &ServerNet, approval: &mut Approval) -> Result<(), Denial> {

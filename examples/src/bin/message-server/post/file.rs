@@ -22,6 +22,8 @@ pub enum FileError {
     Newer(i32),
     #[error("another message server is using it")]
     InUse,
+    #[error("cannot use {} beside it: {}", .0.display(), .1)]
+    Beside(PathBuf, io::Error),
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
@@ -36,16 +38,22 @@ pub fn open(path: &Path) -> Result<(Connection, File), FileError> {
     }
     // A real path, which SQLite cannot take for `:memory:` or a URI.
     let path = path.canonicalize()?;
+    // SQLite would blame the database for these.
+    for file in ["-wal", "-shm"].map(|suffix| beside(&path, suffix)).into_iter().filter(|file| file.exists())
+    {
+        open_private(&file).map_err(|error| FileError::Beside(file, error))?;
+    }
     let sqlite = Connection::open(&path)?;
     sqlite.busy_timeout(LOCK_WAIT)?;
 
     // Closing a file that is refused must not merge its owner's log into it.
     sqlite.set_db_config(LEAVE_LOG, beside(&path, "-wal").exists())?;
     let is_new = is_new(&sqlite)?;
-    let lock = open_private(&beside(&path, "-lock"))?;
+    let lock_path = beside(&path, "-lock");
+    let lock = open_private(&lock_path).map_err(|error| FileError::Beside(lock_path.clone(), error))?;
     lock.try_lock().map_err(|error| match error {
         TryLockError::WouldBlock => FileError::InUse,
-        TryLockError::Error(error) => error.into(),
+        TryLockError::Error(error) => FileError::Beside(lock_path, error),
     })?;
     sqlite.set_db_config(LEAVE_LOG, false)?;
 
@@ -77,6 +85,10 @@ fn is_new(sqlite: &Connection) -> Result<bool, FileError> {
 
 /// A new file is its owner's alone, as it will hold private messages.
 fn open_private(path: &Path) -> io::Result<File> {
+    // Asked first, as opening a FIFO would wait for its reader.
+    if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        return Err(io::Error::other("it is not a regular file"));
+    }
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
