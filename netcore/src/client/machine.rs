@@ -90,6 +90,9 @@ impl Sessions {
                     self.current.postpone(ending);
                 }
                 (SessionEvent::Letter, Some(replicas)) => {
+                    if letter.opens_level() {
+                        replicas.open_level();
+                    }
                     replicas.resolve(letter);
                     return Some(SessionEvent::Letter);
                 }

@@ -35,6 +35,9 @@ pub(crate) struct Replicas {
     /// The server chooses ids, so this map has the standard library's hardened hash.
     by_id: HashMap<ObjectId, u32>,
     unreadable: BTreeSet<u64>,
+    /// The objects whose last state was set in a level that had ended, and whether the game has left it since.
+    set_too_late: BTreeSet<u32>,
+    has_crossed: bool,
     ledger: Ledger,
     notices: Notices,
     exchange: Exchange,
@@ -52,6 +55,8 @@ impl Replicas {
             by_number: Vec::new(),
             by_id: HashMap::new(),
             unreadable: BTreeSet::new(),
+            set_too_late: BTreeSet::new(),
+            has_crossed: false,
             ledger: Ledger::new(limits, false),
             notices: Notices::default(),
             exchange: Exchange::new(false),
@@ -119,6 +124,8 @@ impl Replicas {
             return Err(Error::NotGranted);
         }
         if is_stale {
+            self.set_too_late.insert(number);
+            self.has_crossed = false;
             return Ok(());
         }
         // The server's build says which fields there are.
@@ -126,6 +133,7 @@ impl Replicas {
             replica.state.record().overlaid(Record::encode(state, &mut self.fields)?, &mut self.merged);
         self.ledger.check_sendable(T::INFO.identity.name, record.bytes.len())?;
         self.ledger.enter(Some(replica.state.len()), record.bytes.len())?;
+        self.set_too_late.remove(&number);
         let changed = replica.state.replace(Time(now.0.saturating_add_signed(link.clock_offset())), record);
         if changed != 0 {
             self.schedule.note(now, number, &mut replica.state, changed, T::INFO);
@@ -133,14 +141,25 @@ impl Replicas {
         Ok(())
     }
 
+    /// The game is about to run the call that starts a level.
+    pub fn open_level(&mut self) {
+        self.has_crossed = true;
+    }
+
     #[inline]
     pub fn has_notices(&self) -> bool {
-        !self.notices.is_empty()
+        !self.notices.is_empty() || (!self.set_too_late.is_empty() && self.has_crossed)
     }
 
     /// Makes `letter` the next event for the game.
     #[inline]
     pub fn pop_notice(&mut self, letter: &mut Letter) {
+        // One at a time, since any handler may set a newer state.
+        if self.notices.is_empty()
+            && let Some(number) = self.set_too_late.pop_first()
+        {
+            self.notify(number as usize, Change::Updated);
+        }
         self.notices.pop(letter);
     }
 
@@ -181,6 +200,7 @@ impl Replicas {
         self.notify(number, change);
         if let Some(replica) = self.by_number[number].take() {
             self.by_id.remove(&replica.id);
+            self.set_too_late.remove(&(number as u32));
             self.ledger.remove(replica.state.len());
             self.exchange.sender.close(number as u32);
         }

@@ -91,6 +91,11 @@ impl Letter {
     }
 
     #[inline]
+    pub fn opens_level(&self) -> bool {
+        self.relation == Relation::Opens
+    }
+
+    #[inline]
     pub fn is_notice(&self) -> bool {
         self.envelope == Envelope::Notice
     }

@@ -344,3 +344,46 @@ fn what_an_owner_sets_before_a_change_does_not_cross_it() {
         assert!(sim[&server].1 > 20);
     }
 }
+
+/// Notes each state of its prop that it is told, and sets one when it loads level 2.
+#[derive(Default)]
+struct Sitter(Vec<u32>);
+
+#[netcore::rpcs]
+impl ClientCallbacks for Sitter {
+    #[rpc]
+    fn load(&mut self, net: &ClientNet, load: Load) -> netcore::Result<()> {
+        let mut props = net.objects().into_iter().filter(|_| load.0 == 2);
+        props.try_for_each(|prop| net.set_state(prop, &Prop { level: 2, tick: 20 }))
+    }
+
+    #[object]
+    fn prop(&mut self, _: &ClientNet, event: ObjectEvent<Prop>) {
+        self.0.push(event.state.tick);
+    }
+}
+
+#[test]
+fn an_owner_is_told_that_a_state_came_too_late_unless_it_has_set_another() {
+    let mut sim = Simulator::new(1);
+    let server = sim.add_server(Server::builder(), Referee(0, 0)).unwrap();
+    let (client, player) = join(&mut sim, &server, Client::builder(), Sitter::default());
+    let spawn = Spawn::new().owner(player).granted().outlives_level();
+    let prop = server.net().instantiate(&Prop { level: 0, tick: 7 }, spawn).unwrap();
+    sim.run_for(secs(1));
+    for (level, told, kept) in [(1, vec![7], 7), (2, vec![], 20)] {
+        sim[&client].0.clear();
+        client.net().hold();
+        sim[&server].0 = level;
+        server.net().change_level(&Load(level)).unwrap();
+        sim.run_for(secs(1));
+        client.net().set_state(prop, &Prop { level: level - 1, tick: 99 }).unwrap();
+        client.net().release();
+        sim.run_for(secs(1));
+        assert_eq!(sim[&client].0, told);
+        assert_eq!(
+            [client.net().state(prop), server.net().state(prop)].map(|it| it.unwrap().tick),
+            [kept; 2]
+        );
+    }
+}

@@ -54,7 +54,7 @@ impl Session {
                 None if self.set_aside(letter)? => continue,
                 None => {}
             }
-            if letter.relation == Relation::Opens
+            if letter.opens_level()
                 && let Some(link) = self.attempt.connection()
             {
                 link.level = link.level.next();
