@@ -76,7 +76,7 @@ impl Dialogue {
 
     /// Returns whether the message was printed. The first that cannot be closes the dialogue.
     pub fn show(&mut self, from: &str, text: &str) -> bool {
-        if self.is_closed() {
+        if self.shared.is_closed.load(Relaxed) {
             return false;
         }
         let Err(error) = print(format_args!("{}: {}", printable(from), printable(text))) else { return true };
@@ -89,11 +89,6 @@ impl Dialogue {
     /// From now on nothing is shown or sent.
     pub fn close(&self) {
         self.shared.is_closed.store(true, Relaxed);
-    }
-
-    /// Whether it has been closed.
-    pub fn is_closed(&self) -> bool {
-        self.shared.is_closed.load(Relaxed)
     }
 
     /// Adds a reason to the outcome.

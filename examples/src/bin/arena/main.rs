@@ -76,9 +76,9 @@ fn host(server: ServerOptions, player: &PlayerOptions, bots: u16) -> Outcome {
     Screen::check()?;
     let (mut referee, mut view) = (Referee::new(Level::standard(), fastrand::u64(..)), View::default());
     let mut host = server.config().host(player.config(), &mut referee, &mut view)?;
-    let (net, address) = (host.client().clone(), host.server().join_string());
-    let mut squad = Squad::connect(&Client::builder(), &address, bots)?;
-    Screen::open()?.play(&net, without_key(&address), &mut view, |view, timeout| {
+    let (net, title) = (host.client().clone(), host.server().join_address());
+    let mut squad = Squad::connect(&Client::builder(), &host.server().join_string(), bots)?;
+    Screen::open()?.play(&net, &title, &mut view, |view, timeout| {
         squad.poll()?;
         host.poll(&mut referee, view, timeout)
     })?;
