@@ -72,31 +72,34 @@ fn moving_objects_allocate_nothing_in_steady_state() {
             self.0 = event.state.0;
         }
     }
-    let (meter, mut newest) = (Meter::new(), Newest::default());
-    let mut server = Server::builder().listen("127.0.0.1:0").limits(unthrottled()).start(&mut ()).unwrap();
-    let mut client = Client::builder().connect(server.net().join_string(), &mut newest).unwrap();
-    let net = server.net().clone();
-    let mut poll = |newest: &mut Newest| {
-        server.poll(&mut (), Duration::ZERO).unwrap();
-        client.poll(newest, Duration::ZERO).unwrap();
-        client.net().player_id()
-    };
-    poll_until(|| poll(&mut newest).is_some());
-    net.set_viewpoint(net.players()[0], [0.0; 2], 1000.0);
-    let motes: Vec<_> =
-        (0..50).map(|_| net.instantiate(&Mote(0), Spawn::new().at([0.0; 2])).unwrap()).collect();
+    Meter::apart(|meter| {
+        let mut newest = Newest::default();
+        let mut server =
+            Server::builder().listen("127.0.0.1:0").limits(unthrottled()).start(&mut ()).unwrap();
+        let mut client = Client::builder().connect(server.net().join_string(), &mut newest).unwrap();
+        let net = server.net().clone();
+        let mut poll = |newest: &mut Newest| {
+            server.poll(&mut (), Duration::ZERO).unwrap();
+            client.poll(newest, Duration::ZERO).unwrap();
+            client.net().player_id()
+        };
+        poll_until(|| poll(&mut newest).is_some());
+        net.set_viewpoint(net.players()[0], [0.0; 2], 1000.0);
+        let motes: Vec<_> =
+            (0..50).map(|_| net.instantiate(&Mote(0), Spawn::new().at([0.0; 2])).unwrap()).collect();
 
-    // A buffer may still reach a new high-water mark now and then, so the first clean stretch counts.
-    let is_clean = (0..50).any(|_| {
-        let before = meter.ever();
-        for tick in 1..=100 {
-            for (y, &mote) in (0u8..).zip(&motes) {
-                net.set_state(mote, &Mote(tick)).unwrap();
-                net.set_position(mote, [9.0 * f32::from(tick), 9.0 * f32::from(y)]).unwrap();
+        // A buffer may still reach a new high-water mark now and then, so the first clean stretch counts.
+        let is_clean = (0..50).any(|_| {
+            let before = meter.ever();
+            for tick in 1..=100 {
+                for (y, &mote) in (0u8..).zip(&motes) {
+                    net.set_state(mote, &Mote(tick)).unwrap();
+                    net.set_position(mote, [9.0 * f32::from(tick), 9.0 * f32::from(y)]).unwrap();
+                }
+                poll_until(|| poll(&mut newest).is_some() && newest.0 == tick);
             }
-            poll_until(|| poll(&mut newest).is_some() && newest.0 == tick);
-        }
-        meter.ever() == before
+            meter.ever() == before
+        });
+        assert!(is_clean);
     });
-    assert!(is_clean);
 }
