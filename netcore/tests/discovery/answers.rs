@@ -29,8 +29,9 @@ fn with_server(test: impl FnOnce(&StoppedClock) + Send) {
 /// Whether the server has read all that was sent to it. Port 8015 is 1F4F.
 fn has_read_all() -> bool {
     let sockets = std::fs::read_to_string("/proc/thread-self/net/udp").unwrap();
-    let socket = sockets.lines().find(|line| line.contains(":1F4F ")).unwrap();
-    socket.split_whitespace().nth(4).unwrap().ends_with(":00000000")
+    // The table is no snapshot: a socket that closes meanwhile can make the read skip another's line.
+    let socket = sockets.lines().find(|line| line.contains(":1F4F "));
+    socket.is_some_and(|line| line.split_whitespace().nth(4).unwrap().ends_with(":00000000"))
 }
 
 /// Asks `count` times from the address that ends in `host`, and returns how many answers came.

@@ -144,7 +144,9 @@ fn measure(round: &Round, limit: Option<u32>, length: Duration) -> Result<Figure
 
 /// How many datagrams the system has dropped because the socket at `port` was full.
 fn overflowed(port: u16) -> Result<u64> {
-    let (sockets, suffix) = (fs::read_to_string("/proc/net/udp")?, format!(":{port:04X}"));
+    // A read may skip a line if another socket closes meanwhile, so it takes several.
+    let sockets: String = (0..4).map(|_| fs::read_to_string("/proc/net/udp")).collect::<Result<_, _>>()?;
+    let suffix = format!(":{port:04X}");
     let is_it = |line: &&str| line.split_whitespace().nth(1).is_some_and(|local| local.ends_with(&suffix));
     let drops = sockets.lines().find(is_it).and_then(|line| line.split_whitespace().last());
     Ok(drops.context("the server's socket is gone")?.parse()?)
