@@ -20,16 +20,6 @@ impl Meter {
         Self { _turn: TURN.lock().unwrap_or_else(PoisonError::into_inner) }
     }
 
-    /// Runs a test of real wires in a process of its own. Their endpoints say goodbye from other threads
-    /// once they are dropped, and would free their memory during the next test's readings.
-    pub fn apart(test: impl FnOnce(&Self)) {
-        let meter = Self::new();
-        #[cfg(unix)]
-        netcore_tests::in_child(&[], ":", || test(&meter));
-        #[cfg(not(unix))]
-        test(&meter);
-    }
-
     /// Bytes in use.
     pub fn live(&self) -> isize {
         let stats = HEAP.stats();

@@ -72,7 +72,7 @@ fn moving_objects_allocate_nothing_in_steady_state() {
             self.0 = event.state.0;
         }
     }
-    Meter::apart(|meter| {
+    crate::apart(|meter| {
         let mut newest = Newest::default();
         let mut server =
             Server::builder().listen("127.0.0.1:0").limits(unthrottled()).start(&mut ()).unwrap();

@@ -8,7 +8,7 @@ use netcore::{DropReason, Limits};
 use netcore_tests::{Wire, ms, poll_until, secs};
 
 use crate::game::{Game, Kind, View};
-use crate::meter::{KIB, MIB, Meter};
+use crate::meter::{KIB, MIB};
 use crate::peers::BOOKKEEPING_CAP;
 use crate::raw::*;
 use crate::world::Reach;
@@ -38,7 +38,7 @@ impl Reach for Line {
 
 #[test]
 fn tiny_fragments_with_gaps_stay_under_the_cap_on_real_wires() {
-    Meter::apart(|meter| {
+    crate::apart(|meter| {
         for wire in Wire::REAL {
             let mut config = wire.server();
             config.limits.max_stall = ms(0);
@@ -65,7 +65,7 @@ fn tiny_fragments_with_gaps_stay_under_the_cap_on_real_wires() {
 /// TCP has a test of its own, in which the socket fills up too.
 #[test]
 fn a_player_who_acknowledges_nothing_costs_bounded_memory_and_no_spinning() {
-    Meter::apart(|meter| {
+    crate::apart(|meter| {
         for wire in [Wire::Udp, Wire::PortableUdp, Wire::Memory] {
             let (mut limits, mut game, mut view) = (Limits::default(), Game::default(), View::default());
             (limits.send_queue, limits.message_to_client) = (16 << 20, 1 << 20);
